@@ -1,0 +1,1 @@
+"""A distributed crawl cluster on Kafka, Redis and Scrapy. Every submodule is private."""

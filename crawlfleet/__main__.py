@@ -1,0 +1,3 @@
+from crawlfleet.cli.main import main
+
+main()

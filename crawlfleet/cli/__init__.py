@@ -1,0 +1,1 @@
+"""The `crawlfleet` command, one module per command."""

@@ -1,0 +1,1 @@
+"""The Scrapy crawler that leases from the frontier."""

@@ -1,0 +1,1 @@
+"""The only code that knows the queue keys. `lua/` has a script per state change."""

@@ -1,0 +1,1 @@
+"""Consumes requests, validates them and hands them to their plugin."""

@@ -1,0 +1,1 @@
+"""Gets and runs Redis, Kafka and the services on this machine."""

@@ -1,0 +1,1 @@
+"""Reaches sites: DNS, the address guard and HTTP."""

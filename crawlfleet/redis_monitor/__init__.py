@@ -1,0 +1,1 @@
+"""Answers actions, reclaims leases, and expires, finishes and cleans up crawls."""

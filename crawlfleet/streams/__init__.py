@@ -1,0 +1,1 @@
+"""Moves records in and out, through Kafka or, under `crawl`, through files."""

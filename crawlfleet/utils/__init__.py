@@ -1,0 +1,1 @@
+"""Settings, logging, JSON and the Redis client."""

@@ -1,0 +1,135 @@
+"""Every setting, with its type, default and meaning."""
+
+import re
+from ipaddress import IPv4Network, IPv6Network
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FilePath
+
+from crawlfleet.utils.rates import format_rate, parse_rate
+
+MIB = 1024 * 1024
+REDIS_SCHEMES = (
+    "redis",
+    "rediss",
+    "unix",
+    "redis+cluster",
+    "rediss+cluster",
+    "redis+sentinel",
+    "rediss+sentinel",
+)
+
+
+def _split(value: Any) -> Any:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value
+
+
+def _redis_url(url: str) -> str:
+    if url.partition("://")[0] not in REDIS_SCHEMES:
+        raise ValueError("must start with one of " + ", ".join(f"{s}://" for s in REDIS_SCHEMES))
+    return url
+
+
+def _topic_prefix(prefix: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,100}", prefix):
+        raise ValueError("must be 1 to 100 letters, digits, dots, dashes or underscores")
+    return prefix
+
+
+Commas = BeforeValidator(_split)
+Names = Annotated[tuple[str, ...], Commas]
+Rate = Annotated[str, AfterValidator(lambda spec: format_rate(parse_rate(spec)))]
+Seconds = Annotated[float, Field(gt=0, le=1e9)]
+Count = Annotated[int, Field(ge=1)]
+
+
+class Settings(BaseModel):
+    """Built by `load_settings`; docs/settings.md lists the same fields."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    # Kafka
+    kafka_hosts: Annotated[Names, Field(min_length=1)] = ("localhost:9092",)
+    """Bootstrap brokers, as `host:port`."""
+    topic_prefix: Annotated[str, AfterValidator(_topic_prefix)] = "demo"
+    """What every topic's name starts with."""
+    appid_topics: bool = False
+    """Also publish to `<prefix>.crawled_<appid>` and `<prefix>.outbound_<appid>`."""
+    outbound_results: Literal["summary", "full", "off"] = "summary"
+    """What each page puts on the outbound topic."""
+
+    # Redis
+    redis_url: Annotated[str, AfterValidator(_redis_url), Field(repr=False)] = (
+        "redis://localhost:6379/0"
+    )
+    """Where Redis is: one server, a Redis Cluster or Sentinels."""
+    lease_seconds: Annotated[Seconds, Field(ge=1)] = 30
+    """How soon a dead crawler's requests are handed out again."""
+    max_queued: Count = 10_000_000
+    """Requests held in Redis; more wait in Kafka."""
+    retention_seconds: Seconds = 86400
+    """How long an ended crawl's counters and duplicate filter are kept."""
+
+    # Politeness
+    rate: Rate = "1/1"
+    """Hits per domain over the whole cluster: `HITS/SECONDS`, several with commas, or `none`."""
+    burst: bool = False
+    """Send a window's hits at once instead of evenly spaced."""
+    domain_concurrency: Count = 2
+    """Requests in flight per domain, over the whole cluster."""
+    split_domains: Names = ()
+    """Domains whose subdomains each get their own queue and limits."""
+    limit_per_spider: bool = False
+    """Keep each domain's limits apart for each spider."""
+    egress_label: str = ""
+    """Keep each domain's limits apart for the crawlers with this label, such as one public IP."""
+    robots_seconds: Seconds = 86400
+    """How long a robots.txt is kept."""
+    obey_nofollow: bool = False
+    """Do not follow links that are marked nofollow."""
+    user_agent: str = "crawlfleet/0.1"
+    """Sent unless a request has its own `useragent`."""
+
+    # Fetching
+    concurrency: Count = 128
+    """Requests in flight per crawler process."""
+    fetch_seconds: Seconds = 60
+    """Time limit for one whole fetch, from connecting to the last byte."""
+    retries: Annotated[int, Field(ge=0, le=100)] = 2
+    """Further attempts after a network error or a 408, 429, 500, 502, 503 or 504."""
+    retry_seconds: Seconds = 1
+    """Wait before the first retry; it doubles each time."""
+    give_up_seconds: Seconds = 120
+    """How long a site may fail every attempt before its queue ends in failure records."""
+    max_body_bytes: Count = 10 * MIB
+    """A body is cut here, before and after decompression, and marked `truncated`."""
+    body_base64: bool = False
+    """Give every body as base64 of its bytes."""
+    ignored_parameters: Names = (
+        *("utm_*", "gclid", "gbraid", "wbraid", "dclid", "fbclid", "msclkid", "yclid"),
+        *("mc_cid", "mc_eid", "_ga", "_gl", "jsessionid", "phpsessid", "aspsessionid*"),
+        *("sessionid", "cfid", "cftoken"),
+    )
+    """URL parameters that the duplicate filter ignores, in any case; a final `*` is a wildcard."""
+    ca_file: FilePath | None = None
+    """PEM file of certificate authorities to trust beside the system's."""
+    proxies: Annotated[Names, Field(repr=False)] = ()
+    """HTTP proxies, as `http://[user:password@]host:port`, used in turn."""
+    idle_connections: Annotated[int, Field(ge=0)] = 256
+    """Idle connections that one crawler keeps open."""
+
+    # DNS and the address guard
+    dns_servers: Names = ()
+    """DNS servers as `host[:port]`; the system's if empty."""
+    allow_networks: Annotated[tuple[IPv4Network | IPv6Network, ...], Commas] = ()
+    """Non-public ranges that may be fetched, in CIDR notation."""
+    allow_hosts: Names = ()
+    """Hosts that may be fetched whatever their address."""
+
+    # Logs
+    log_level: Annotated[
+        Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(lambda v: str(v).upper())
+    ] = "INFO"
+    """The least severe messages that are logged."""
