@@ -1,0 +1,115 @@
+"""URLs by the WHATWG standard, as plain strings.
+
+A *normal* URL is one that `resolve` returned: absolute, http or https, ASCII, with no fragment.
+"""
+
+import re
+from urllib.parse import quote_from_bytes
+
+from ada_url import join_url, normalize_url
+
+MAX_URL_LENGTH = 8192
+
+_C0_AND_SPACE = "".join(map(chr, range(0x21)))
+_ASCII = bytes(range(0x80))
+_QUERY_SAFE = bytes(range(0x21, 0x7F)).translate(None, b"\"#'<>")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+# `host:8080/x` has a port, not a scheme.
+_SCHEME = re.compile(r"(https?(?=:)|[a-z][a-z0-9+.-]*+(?=:(?!\d+(?:[/?#]|$))))", re.I | re.A)
+_HOST_NAME = re.compile(r"(?=.{1,253}\.?$)(?:[a-z0-9_-]{1,63}(?:\.|$))+")
+
+
+def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
+    """The normal URL that `href` names, or None if it is invalid or not http(s).
+
+    `encoding` is that of the page, in which browsers send the query; the path is always UTF-8.
+    """
+    if not href.isascii():
+        href = _SURROGATE.sub("\ufffd", href)
+        if not encoding.startswith("utf-"):
+            path, mark, query = href.partition("?")
+            href = path + mark + _NOT_ASCII.sub(lambda run: _escape(run[0], encoding), query)
+    try:
+        url = normalize_url(href) if base is None else join_url(base, href)
+    except ValueError:
+        return None
+    return url.partition("#")[0] if url.startswith(("https:", "http:")) else None
+
+
+def resolve_location(raw: bytes, base: str) -> str | None:
+    """The target of a `Location` header, or None if it is invalid, not http(s) or too long.
+
+    Bytes beyond ASCII are escaped as they stand, so the site gets back what it sent.
+    """
+    url = resolve(quote_from_bytes(raw, _ASCII), base)
+    return url if url and len(url) <= MAX_URL_LENGTH else None
+
+
+def parse_seed(text: str) -> str:
+    """The normal URL for what a person typed; `http://` is optional. Raises ValueError."""
+    text = text.strip().strip(_C0_AND_SPACE + "\ufeff\u200b")
+    if not text:
+        raise ValueError("the URL is empty")
+    scheme = _SCHEME.match(text)
+    if scheme and scheme[0].lower() not in ("http", "https"):
+        raise ValueError(f"{_shown(text)} must start with http:// or https://")
+    if text.startswith("/") and not text.startswith("//"):
+        raise ValueError(f"{_shown(text)} has no host; write it as http://example.com/path")
+    url = resolve(text if scheme else "http://" + text)
+    if url is None or not _is_usable(host_of(url)):
+        raise ValueError(f"{_shown(text)} is not a valid URL; check its host and port")
+    if len(url) > MAX_URL_LENGTH:
+        raise ValueError(f"the URL is too long: {len(url)} characters, at most {MAX_URL_LENGTH}")
+    return url
+
+
+def normal_host(text: str) -> str:
+    """A typed host name or IP literal in the form that `host_of` gives. Raises ValueError."""
+    name = text.strip()
+    if ":" in name:
+        name = f"[{name.removeprefix('[').removesuffix(']')}]"
+    url = None if re.search(r"[/\\?#@\s]", name) else resolve(f"http://{name}/")
+    if url is None or not _is_usable(host := host_of(url)):
+        raise ValueError(f"{_shown(text)} is not a host name or IP address")
+    return host
+
+
+def host_of(url: str) -> str:
+    """The host of a normal URL, without port, userinfo or IPv6 brackets."""
+    authority = url.split("/", 3)[2].rpartition("@")[2]
+    if authority.startswith("["):
+        return authority[1 : authority.index("]")]
+    return authority.partition(":")[0]
+
+
+def origin_of(url: str) -> str:
+    """`scheme://host[:port]` of a normal URL."""
+    scheme, _, authority, *_ = url.split("/", 3)
+    return f"{scheme}//{authority.rpartition('@')[2]}"
+
+
+def path_of(url: str) -> str:
+    """The path of a normal URL, without the query."""
+    return url[url.find("/", len("https://")) :].partition("?")[0]
+
+
+def _escape(text: str, encoding: str) -> str:
+    try:
+        return quote_from_bytes(text.encode(encoding), _QUERY_SAFE)
+    except UnicodeEncodeError:
+        if len(text) == 1:
+            return f"%26%23{ord(text)}%3B"
+        return "".join(_escape(character, encoding) for character in text)
+
+
+def _is_usable(host: str) -> bool:
+    """The standard lets through hosts such as `a,b` and `a..b`, which DNS cannot look up."""
+    return ":" in host or _HOST_NAME.fullmatch(host) is not None
+
+
+def _shown(text: str) -> str:
+    """Quote typed text for a message, short and without what may be a password."""
+    _, at, rest = text.rpartition("@")
+    shown = f"...@{rest}" if at else rest
+    return repr(shown if len(shown) <= 80 else shown[:77] + "...")
