@@ -1,0 +1,92 @@
+"""Fixtures for every test: real servers, a clean environment and seeded property tests."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from crawlfleet.local.redis_server import RedisServer, redis_program
+from crawlfleet.utils.errors import CrawlfleetError
+from tests.support.broker import BrokerKeeper, ask_for_broker
+from tests.support.servers import CHECKOUT, free_port, unavailable
+
+KEEPER_PORT = pytest.StashKey[int]()
+
+hypothesis.settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=50,
+    deadline=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("quick")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if hasattr(config, "workerinput"):
+        config.stash[KEEPER_PORT] = config.workerinput["keeper_port"]
+    else:
+        keeper = BrokerKeeper()
+        config.stash[KEEPER_PORT] = keeper.port
+        config.add_cleanup(keeper.close)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node) -> None:
+    node.workerinput["keeper_port"] = node.config.stash[KEEPER_PORT]
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch: pytest.MonkeyPatch) -> None:
+    """The developer's own settings and proxies do not reach a test."""
+    for name in list(os.environ):
+        if name.startswith("CRAWLFLEET_") or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def kafka_hosts(pytestconfig: pytest.Config) -> str:
+    """The `host:port` of the broker that all tests share; keep apart with `topic_prefix`."""
+    return ask_for_broker(pytestconfig.stash[KEEPER_PORT])
+
+
+@pytest.fixture
+def topic_prefix() -> str:
+    return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(scope="session")
+def redis_installed() -> None:
+    """For a test that starts Redis itself. Session-scoped, so a download still has its proxy."""
+    try:
+        redis_program()
+    except CrawlfleetError as error:
+        unavailable(error)
+
+
+@pytest.fixture
+def redis_server(
+    redis_installed: None, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[RedisServer]:
+    """An empty Redis of this test's own, on a TCP port."""
+    server = RedisServer(tmp_path_factory.mktemp("redis"), port=free_port())
+    server.start()
+    yield server
+    server.finish(0)
+
+
+@pytest.fixture
+def redis_url(redis_server: RedisServer) -> str:
+    return redis_server.url
+
+
+@pytest.fixture(scope="session")
+def shared_data() -> Path:
+    """Recorded data that is kept beside the checkout, not in it."""
+    path = CHECKOUT.parent / "shared" / "data"
+    if not path.is_dir():
+        pytest.skip("../shared/data is not beside the checkout")
+    return path

@@ -1,0 +1,74 @@
+"""Gets the real servers, programs and sites that tests need."""
+
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from typing import NoReturn
+
+import pytest
+
+from crawlfleet.local.downloads import cached, conda_prefix
+from crawlfleet.local.server import free_port
+from crawlfleet.utils.errors import CrawlfleetError
+
+__all__ = ["CHECKOUT", "debian_docs", "free_port", "program", "unavailable"]
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def unavailable(reason: object) -> NoReturn:
+    """Skip the test for want of something real; in CI, fail it."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(str(reason), pytrace=False)
+    pytest.skip(str(reason))
+
+
+def program(name: str, conda_package: str) -> Path:
+    """The program from PATH, else from conda-forge."""
+    if path := shutil.which(name):
+        return Path(path)
+    try:
+        return conda_prefix(conda_package, [conda_package], f"put {name} on PATH") / "bin" / name
+    except CrawlfleetError as error:
+        unavailable(error)
+
+
+def debian_docs(package: str) -> Path:
+    """A Debian package's /usr/share/doc/<package> folder; its pages are usually in `html`.
+
+    A package that is not installed is unpacked into the user's cache, which needs no root.
+    """
+    docs = Path("usr/share/doc", package)
+    if any(("/" / docs).rglob("*.html")):
+        return "/" / docs
+    if not shutil.which("apt-get"):
+        unavailable(f"Debian's {package} is not installed, and there is no apt-get to fetch it")
+    try:
+        unpack = functools.partial(_unpack, package)
+        return cached(package, f"Debian's {package}", "install that package", unpack) / docs
+    except CrawlfleetError as error:
+        unavailable(error)
+
+
+def _unpack(package: str, folder: Path) -> None:
+    def run(*command: str | Path) -> None:
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        if result.returncode:
+            raise CrawlfleetError(f"{command[0]} failed: {result.stderr.strip()[-500:]}")
+
+    # The system's package lists may be missing or stale, and only root can refresh them.
+    lists = folder / "lists"
+    (lists / "partial").mkdir(parents=True)
+    config = folder / "apt.conf"
+    config.write_text(
+        f'Dir::State::Lists "{lists}"; Dir::Cache "{lists}";\n'
+        "#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n"
+    )
+    run("apt-get", "-c", config, "update")
+    run("apt-get", "-c", config, "download", package)
+    (archive,) = folder.glob("*.deb")
+    run("dpkg", "-x", archive, folder)
+    archive.unlink()
+    shutil.rmtree(lists)
