@@ -39,6 +39,7 @@ def _topic_prefix(prefix: str) -> str:
 
 
 Commas = BeforeValidator(_split)
+Upper = BeforeValidator(lambda value: str(value).upper())
 Names = Annotated[tuple[str, ...], Commas]
 Rate = Annotated[str, AfterValidator(lambda spec: format_rate(parse_rate(spec)))]
 Seconds = Annotated[float, Field(gt=0, le=1e9)]
@@ -59,6 +60,36 @@ class Settings(BaseModel):
     """Also publish to `<prefix>.crawled_<appid>` and `<prefix>.outbound_<appid>`."""
     outbound_results: Literal["summary", "full", "off"] = "summary"
     """What each page puts on the outbound topic."""
+    kafka_max_record_bytes: Annotated[int, Field(ge=4096, le=64 * MIB)] = 32 * MIB
+    """A larger page or event is cut to fit, and marked `truncated`."""
+    kafka_incoming_partitions: Count = 8
+    """Partitions of a new incoming topic: the most Kafka monitors that can share the work."""
+    kafka_result_partitions: Count = 1
+    """Partitions of a new crawled or outbound topic; with several, only each crawl is in order."""
+    kafka_replication: Count | None = None
+    """Replicas of a new topic; the broker's default if unset."""
+    kafka_timeout_seconds: Annotated[float, Field(ge=1, le=300)] = 10
+    """How long Kafka may take over one request before it counts as away."""
+    kafka_security_protocol: Annotated[
+        Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], Upper
+    ] = "PLAINTEXT"
+    """What the brokers' listener speaks."""
+    kafka_sasl_mechanism: Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], Upper] = (
+        "PLAIN"
+    )
+    """How to log in under `SASL_PLAINTEXT` and `SASL_SSL`."""
+    kafka_username: str | None = None
+    """The SASL user."""
+    kafka_password: Annotated[str | None, Field(repr=False)] = None
+    """The SASL password."""
+    kafka_ca_file: FilePath | None = None
+    """PEM file of the authorities that sign the brokers' certificates; the system's if unset."""
+    kafka_cert_file: FilePath | None = None
+    """PEM file of the client certificate, for brokers that ask for one."""
+    kafka_key_file: FilePath | None = None
+    """PEM file of that certificate's key, unless the certificate's file holds it."""
+    kafka_key_password: Annotated[str | None, Field(repr=False)] = None
+    """The password of an encrypted key."""
 
     # Redis
     redis_url: Annotated[str, AfterValidator(_redis_url), Field(repr=False)] = (
@@ -129,7 +160,5 @@ class Settings(BaseModel):
     """Hosts that may be fetched whatever their address."""
 
     # Logs
-    log_level: Annotated[
-        Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(lambda v: str(v).upper())
-    ] = "INFO"
+    log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], Upper] = "INFO"
     """The least severe messages that are logged."""
