@@ -1,0 +1,149 @@
+"""Reads HTML tags as the standard's tokenizer does, in linear time.
+
+No tree is built, because the standard's tree construction is quadratic: a few kilobytes of
+misnested tags cost a conforming parser seconds and a million nodes. Every expression here either
+matches to the end of its token or to the end of the text, so none is ever tried twice.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from html import unescape
+from html.entities import html5
+
+_S = r"\t\n\f\r "
+_NAME_END = rf"(?=[{_S}/>])"
+_VALUE = rf"""[{_S}]*+=[{_S}]*+(?:"[^"]*+"?+|'[^']*+'?+|[^{_S}>]*+)"""
+_ATTRIBUTE = rf"[^{_S}/>][^{_S}/>=]*+(?:{_VALUE}|)"
+# The first branch is a short cut for the usual spelling.
+_ATTRIBUTES = rf"""(?: [a-z-]++="[^"]*+"|[{_S}/]++|{_ATTRIBUTE})*+"""
+_TAG_REST = rf"[a-zA-Z][^{_S}/>]*+(?:>|{_ATTRIBUTES}>?+)"
+_COMMENT_REST = r"!--(?:-?>|(?s:.*?)(?:--!?>|\Z))|[!?/][^>]*+>?+"
+
+_RAW_TEXT = ("script", "style", "title", "textarea", "iframe", "noembed", "noframes", "xmp")
+_REPORTED = ("a", "area", "base", "body", "frame", "link", "meta", *_RAW_TEXT)
+_STOPS = "|".join((*_REPORTED, "plaintext", "svg", "/svg", "template", "/template"))
+_NEXT_TAG = re.compile(
+    rf"(?:[^<]*+<(?:(?!(?i:{_STOPS}){_NAME_END})(?:/?+{_TAG_REST}|{_COMMENT_REST}|)))*+"
+    rf"[^<]*+<(/?+[a-zA-Z]++)({_ATTRIBUTES})>",
+    re.A,
+)
+_END_TAG = {name: re.compile(f"</{name}{_NAME_END}", re.I | re.A) for name in _RAW_TEXT}
+_SCRIPT_MARK = re.compile(rf"<(?:!(?=--)|/?script{_NAME_END})|-->", re.I | re.A)
+
+_UNSEEN = "|".join(
+    rf"(?i:{name}){_NAME_END}{_ATTRIBUTES}(?:(?<=/)>|(?s:.*?)(?:(?=</(?i:{name}){_NAME_END})|\Z))"
+    for name in ("script", "style", "template", "title", "iframe", "noembed", "noframes")
+)
+_MARKUP = re.compile(rf"<(?:{_UNSEEN}|/?+{_TAG_REST}|{_COMMENT_REST})", re.A)
+_REFERENCE = re.compile(r"&(?:#([xX])0*([0-9a-fA-F]+);?|#0*([0-9]+);?|([a-zA-Z0-9]+;?))")
+
+Tag = tuple[str, str, int, int]
+"""The name, the source of the attributes, and where the tag ends and its raw text, if any, ends."""
+
+
+def start_tags(html: str, *, xml: bool = False, raw_text: bool = True) -> Iterator[Tag]:
+    """The start tags that bear on links, title and encoding, outside comments and templates.
+
+    With `xml`, as in SVG, `<script/>` is empty. Without `raw_text`, tags inside a script count,
+    as they do in the standard's search for an encoding.
+    """
+    position = svgs = 0
+    inert = 0
+    while match := _NEXT_TAG.match(html, position):
+        name, attributes = match.groups()
+        name = name.lower()
+        start = position = match.end()
+        if name in _END_TAG:
+            if raw_text and not ((xml or svgs) and attributes.endswith("/")):
+                position = _end_of_raw_text(html, name, start)
+            if svgs and name == "title":
+                continue
+        elif name not in _REPORTED:
+            if name == "plaintext":
+                return
+            if name == "svg":
+                svgs += not attributes.endswith("/")
+            elif name == "/svg":
+                svgs = max(svgs - 1, 0)
+            elif name == "/template":
+                inert = max(inert - 1, 0)
+            elif inert or attribute(attributes, "shadowrootmode") is None:
+                inert += 1
+            continue
+        if not inert:
+            yield name, attributes, start, position
+
+
+def attribute(attributes: str, name: str) -> str | None:
+    """The value of the first attribute called `name` in a tag's source, or None."""
+    match = _attribute_pattern(name).match(attributes)
+    if match is None:
+        return None
+    value = match[match.lastindex or 0]
+    if "&" in value:
+        value = _REFERENCE.sub(_decode_in_attribute, value)
+    return value.replace("\0", "\ufffd")
+
+
+def text_of(html: str, tag_becomes: str = "") -> str:
+    """The text that a reader sees in a piece of HTML, with whitespace collapsed."""
+    return plain_text(_MARKUP.sub(tag_becomes, html) if "<" in html else html)
+
+
+def plain_text(source: str) -> str:
+    """Text that holds no tags, with references decoded and whitespace collapsed."""
+    if "&" in source:
+        source = _REFERENCE.sub(_decode, source)
+    return " ".join(source.split())
+
+
+@cache
+def _attribute_pattern(name: str) -> re.Pattern[str]:
+    wanted = rf"(?i:{name})(?![^{_S}/=])"
+    return re.compile(
+        rf"[{_S}/]*+(?:(?!{wanted}){_ATTRIBUTE}[{_S}/]*+)*+{wanted}"
+        rf"""(?:[{_S}]*+=[{_S}]*+(?:"([^"]*+)|'([^']*+)|([^{_S}]*+))|())""",
+        re.A,
+    )
+
+
+def _end_of_raw_text(html: str, name: str, start: int) -> int:
+    match = _END_TAG[name].search(html, start)
+    end = match.start() if match else len(html)
+    if name != "script" or html.find("<!--", start, end) < 0:
+        return end
+    # After `<!--` a script may write another script, whose end tag is not its own.
+    escaped = nested = False
+    for mark in _SCRIPT_MARK.finditer(html, start):
+        if mark[0] == "<!":
+            escaped = True
+        elif mark[0] == "-->":
+            escaped = nested = False
+        elif mark[0][1] != "/":
+            nested = escaped
+        elif nested:
+            nested = False
+        else:
+            return mark.start()
+    return len(html)
+
+
+def _decode(reference: re.Match[str]) -> str:
+    if reference[4]:
+        return unescape(reference[0])
+    # Eight digits are past the last code point, and `int` refuses thousands of them.
+    digits = (reference[2] or reference[3])[:8]
+    return unescape(f"&#{reference[1] or ''}{digits};") or chr(
+        int(digits, 16 if reference[1] else 10)
+    )
+
+
+def _decode_in_attribute(reference: re.Match[str]) -> str:
+    """`?a=1&copy=2` and `&region` stay as they are in an attribute, unlike in text."""
+    name = reference[4]
+    if name is None:
+        return _decode(reference)
+    if not name.endswith(";") and reference.string.startswith("=", reference.end()):
+        return reference[0]
+    return html5.get(name, reference[0])
