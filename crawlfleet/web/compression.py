@@ -4,7 +4,7 @@ import sys
 import zlib
 from collections.abc import Callable, Generator, Sequence
 
-import brotli
+import brotli  # type: ignore[import-untyped]
 
 from crawlfleet.web.media import has_binary_bytes
 

@@ -6,8 +6,8 @@ An encoding is named in lower case, by a name that Python's codecs accept.
 import codecs
 import re
 
-import webencodings
-from chardetng_py import EncodingDetector
+import webencodings  # type: ignore[import-untyped]
+from chardetng_py import EncodingDetector  # type: ignore[import-untyped]
 
 from crawlfleet.web.markup import attribute, start_tags
 

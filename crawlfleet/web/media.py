@@ -16,7 +16,7 @@ _SNIFFED_BYTES = 1445
 _BINARY_BYTE = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 _SIGNATURE = re.compile(
     rb"%PDF-|\x89PNG\r\n|GIF8[79]a|\xff\xd8\xff|RIFF....(?:WEBP|WAVE|AVI )|II\*\0|MM\0\*"
-    rb"|\0\0..ftyp|OggS\0|ID3[\2-\4]|\x1aE\xdf\xa3|wOF[F2][\0O]|PK\3\4|\x1f\x8b\x08|Rar!\x1a"
+    rb"|\0\0..ftyp|OggS\0|ID3[\x02-\x04]|\x1aE\xdf\xa3|wOF[F2][\0O]|PK\x03\x04|\x1f\x8b\x08|Rar!\x1a"
     rb"|7z\xbc\xaf|\xfd7zXZ|\x28\xb5\x2f\xfd|\xd0\xcf\x11\xe0|\x7fELF",
     re.S,
 )

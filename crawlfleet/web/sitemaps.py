@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from lxml import etree
+from lxml import etree  # type: ignore[import-untyped]
 
 from crawlfleet.web.compression import GZIP_MAGIC, inflate
 from crawlfleet.web.encodings import find_encoding
