@@ -1,0 +1,70 @@
+"""Pages and events, as JSON Lines in one file or on standard output."""
+
+import asyncio
+import time
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from crawlfleet.streams.line_file import LineFile
+from crawlfleet.streams.threads import Worker, briefly
+from crawlfleet.utils.jsonio import Record, encode
+
+
+class FileSink:
+    """A `Sink` for any number of processes that name the same output and the same lock file.
+
+    `path` None is standard output. Entering and writing raise OutputError, and writing raises
+    BrokenPipeError once a pipe's reader has gone.
+    """
+
+    def __init__(self, path: Path | None, lock: Path) -> None:
+        self._file = LineFile(path, lock)
+        self._waiting: list[tuple[bytes, asyncio.Future[None]]] = []
+        self._writing: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        self._worker = Worker()
+        try:
+            await self._worker.run(self._file.open)
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._writing:
+            self._writing.cancel()
+        # Queued behind a write that has begun, which so gets time to end its line.
+        closed = self._worker.run(self._file.close)
+        self._worker.stop()
+        await briefly(closed)
+
+    async def page(self, record: Record) -> None:
+        written = asyncio.get_running_loop().create_future()
+        self._waiting.append((encode(record), written))
+        if self._writing is None:
+            self._writing = asyncio.create_task(self._write_waiting())
+        await written
+
+    async def event(self, record: Record) -> None:
+        await self.page(record | {"server_time": int(time.time())})
+
+    async def _write_waiting(self) -> None:
+        """Lines that arrive during one write make up the next."""
+        while self._waiting:
+            batch, self._waiting = self._waiting, []
+            failure = None
+            try:
+                lines = b"\n".join([*(line for line, _ in batch), b""])
+                await self._worker.run(partial(self._file.append, lines))
+            except Exception as error:
+                failure = error
+            for _, written in batch:
+                if written.cancelled():
+                    continue
+                if failure:
+                    written.set_exception(failure)
+                else:
+                    written.set_result(None)
+        self._writing = None
