@@ -138,6 +138,6 @@ class Child:
         except OSError:
             text = ""
         # Indented lines are the frames of a stack trace.
-        lines = [line[:400] for line in text.splitlines() if line[:1].strip()]
+        lines = [line[:500] for line in text.splitlines() if line[:1].strip()]
         complaints = [line for line in lines if _COMPLAINT.search(line)]
-        return " | ".join(dict.fromkeys(complaints[:1] + lines[-2:])) or "it printed nothing"
+        return " | ".join(dict.fromkeys(complaints[:2] + lines[-2:])) or "it printed nothing"

@@ -37,10 +37,7 @@ _POM = f"""\
 @functools.cache
 def java_program() -> Path:
     """Java 17+ from PATH, else conda-forge's, downloaded once."""
-    if path := on_path("java", "-version", 17):
-        return path
-    prefix = conda_prefix("java", ["openjdk=21"], "put Java 17 or later on PATH")
-    return prefix / "bin" / "java"
+    return on_path("java", "-version", 17) or _conda_program("java")
 
 
 def kafka_libs() -> Path:
@@ -58,13 +55,17 @@ def kafka_libs() -> Path:
     return cached(f"kafka-{VERSION}", what, remedy, _resolve) / "libs"
 
 
+def _conda_program(name: str) -> Path:
+    # Installed together, since conda-forge's Maven would bring a second Java of its own.
+    specs = ["openjdk=21", "maven=3.9"]
+    return conda_prefix("java", specs, "put Java 17 or later and Maven on PATH") / "bin" / name
+
+
 def _resolve(folder: Path) -> None:
     java = java_program()
     # Maven prefers JAVA_HOME, which may be stale; without it, it takes the first Java on PATH.
     env = {"JAVA_HOME": "", "PATH": f"{java.parent}{os.pathsep}{os.environ.get('PATH', '')}"}
-    maven = on_path("mvn", "--version", 3) or (
-        conda_prefix("maven", ["maven>=3.9,<4"], "put Maven on PATH") / "bin" / "mvn"
-    )
+    maven = on_path("mvn", "--version", 3) or _conda_program("mvn")
     (folder / "pom.xml").write_text(_POM)
     # A repository of its own leaves the user's untouched; their mirror settings still apply.
     repository = folder / "repository"
