@@ -1,0 +1,101 @@
+"""The `up` command."""
+
+import shlex
+import shutil
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crawlfleet.local.cluster import Cluster
+from crawlfleet.utils.config import PREFIX, as_environment, load_settings
+from crawlfleet.utils.errors import UsageError
+
+KAFKA_PORT = 9092
+REDIS_PORT = 6379
+# The services of which one runs, beside the crawlers.
+SERVICES = ("kafka-monitor", "redis-monitor")
+CLIENT_SETTINGS = {
+    "kafka_hosts",
+    "kafka_security_protocol",
+    "kafka_replication",
+    "redis_url",
+    "topic_prefix",
+}
+EXAMPLE = '{"url": "https://example.com/", "appid": "myapp", "crawlid": "first"}'
+
+
+def up(
+    crawlers: Annotated[int, typer.Option(min=0, help="Crawler processes to run.")] = 1,
+    servers_only: Annotated[
+        bool, typer.Option("--servers-only", help="Run just Kafka and Redis.")
+    ] = False,
+    directory: Annotated[
+        Path, typer.Option("--dir", help="Where topics and queues are kept between runs.")
+    ] = Path(".crawlfleet"),
+    kafka_port: Annotated[int, typer.Option(min=1, max=65535, help="Kafka's port.")] = KAFKA_PORT,
+    redis_port: Annotated[int, typer.Option(min=1, max=65535, help="Redis's port.")] = REDIS_PORT,
+) -> None:
+    """Run the whole cluster, with real Kafka and Redis, on 127.0.0.1 until Ctrl-C."""
+    if kafka_port == redis_port:
+        raise UsageError(f"--kafka-port and --redis-port are both {kafka_port}; change one")
+    settings = load_settings()
+    if "outbound_results" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"outbound_results": "full"})
+    services = [] if servers_only else [*SERVICES, *["crawler"] * crawlers]
+    cluster = Cluster(settings, directory, kafka_port=kafka_port, redis_port=redis_port)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    try:
+        print(f"Starting the cluster, with its data in {directory}", file=sys.stderr)
+        cluster.start(services)
+        print(_instructions(cluster, services), flush=True)
+        cluster.supervise()
+    except KeyboardInterrupt:
+        print("Stopping; press Ctrl-C again to stop at once", file=sys.stderr)
+        raise
+    finally:
+        cluster.stop()
+
+
+def _instructions(cluster: Cluster, services: list[str]) -> str:
+    settings = cluster.settings
+    program = _program()
+    running = [f"{services.count(name)} {name}" for name in dict.fromkeys(services)]
+    servers = [f"Kafka at {cluster.kafka.hosts}", f"Redis at {cluster.redis.url}"]
+    lines = [
+        "ready: " + ", ".join(servers + running),
+        "",
+        "In another terminal:",
+        *(f"  export {variable}" for variable in _variables(cluster)),
+        *(f"  {program} {name} &" for name in (*SERVICES, "crawler") if name not in services),
+        f"  {program} feed '{EXAMPLE}'",
+        f"  {program} dump -t {settings.topic_prefix}.outbound_firehose --from-beginning",
+    ]
+    if not settings.allow_networks:
+        lines += [
+            "",
+            "Private addresses are not fetched. To crawl a site on this machine, give the crawlers",
+            f"(or this command, which starts them) {PREFIX}ALLOW_NETWORKS=127.0.0.0/8.",
+        ]
+    return "\n".join(lines)
+
+
+def _variables(cluster: Cluster) -> list[str]:
+    """What a client must set: where the defaults, or the user's own settings, lead elsewhere."""
+    names = load_settings().model_fields_set & CLIENT_SETTINGS
+    if cluster.kafka.port != KAFKA_PORT:
+        names.add("kafka_hosts")
+    if cluster.redis.port != REDIS_PORT:
+        names.add("redis_url")
+    environment = as_environment(cluster.settings)
+    return [f"{key}={environment[key]}" for key in sorted(PREFIX + name.upper() for name in names)]
+
+
+def _program() -> str:
+    """How to run this installation from a shell, whether or not its folder is on PATH."""
+    script = Path(sys.executable).with_name("crawlfleet")
+    if shutil.which("crawlfleet") == str(script):
+        return "crawlfleet"
+    return shlex.join([str(script)] if script.exists() else [sys.executable, "-m", "crawlfleet"])
