@@ -1,0 +1,58 @@
+# Needs only Python 3.11+ and make. Each target sets up .venv first.
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3.14 python; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	&& echo $$python && break; done)
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: help crawl demo test lint constraints
+
+help:
+	@echo "make crawl        crawl the bundled site into pages.jsonl"
+	@echo "make crawl URL=https://example.com/ ARGS='--max-pages 20'"
+	@echo "make demo         crawl the bundled site through real Kafka and Redis"
+	@echo "make test         run the tests; ARGS go to pytest"
+	@echo "make lint         ruff, mypy and the import directions"
+	@echo "make constraints  pin the newest versions of all dependencies"
+
+# Through the environment, so that neither make nor the shell reads the URL's punctuation.
+unexport URL
+crawl: export SEED := $(value URL)
+crawl: $(VENV)/.installed
+ifeq ($(value URL),)
+	@$(BIN)/python examples/demo.py crawl $(ARGS)
+else
+	@$(BIN)/crawlfleet crawl "$$SEED" -o pages.jsonl $(ARGS)
+endif
+
+demo: $(VENV)/.installed
+	@$(BIN)/python examples/demo.py cluster
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -n 3 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+constraints: | $(BIN)/pip
+	$(BIN)/python -m venv --clear build/constraints
+	build/constraints/bin/python -m pip install --quiet --no-compile '.[dev]'
+	build/constraints/bin/python -m pip freeze --exclude crawlfleet > build/constraints/frozen
+	mv build/constraints/frozen constraints.txt
+	rm -r build/constraints
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "Python 3.11 or later is needed: install it, or set PYTHON" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) -e '.[dev]'
+	@touch $(VENV)/.installed $@
