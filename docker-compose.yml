@@ -1,0 +1,93 @@
+# docker compose up --scale crawler=8
+name: crawlfleet
+
+x-service: &service
+  build: .
+  init: true
+  restart: unless-stopped
+  stop_grace_period: 30s
+  depends_on:
+    kafka:
+      condition: service_healthy
+    redis:
+      condition: service_healthy
+  environment:
+    CRAWLFLEET_KAFKA_HOSTS: kafka:19092
+    CRAWLFLEET_REDIS_URL: redis://redis:6379/0
+    CRAWLFLEET_OUTBOUND_RESULTS: ${CRAWLFLEET_OUTBOUND_RESULTS:-full}
+    # These are taken from your shell or from .env, if they are set there.
+    CRAWLFLEET_TOPIC_PREFIX:
+    CRAWLFLEET_RATE:
+    CRAWLFLEET_DOMAIN_CONCURRENCY:
+    CRAWLFLEET_CONCURRENCY:
+    CRAWLFLEET_USER_AGENT:
+    CRAWLFLEET_ALLOW_NETWORKS:
+    CRAWLFLEET_LOG_LEVEL:
+
+services:
+  kafka:
+    image: apache/kafka:4.3.2
+    restart: unless-stopped
+    stop_grace_period: 30s
+    ports:
+      - 127.0.0.1:9092:9092
+    volumes:
+      - kafka:/var/lib/kafka/data
+    environment:
+      CLUSTER_ID: Y3Jhd2xmbGVldC1sb2NhbA
+      KAFKA_NODE_ID: 1
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      # A client is sent on to the advertised address, so the host needs a listener of its own.
+      KAFKA_LISTENERS: HOST://:9092,INTERNAL://:19092,CONTROLLER://127.0.0.1:9093
+      KAFKA_ADVERTISED_LISTENERS: HOST://127.0.0.1:9092,INTERNAL://kafka:19092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: HOST:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_INTER_BROKER_LISTENER_NAME: INTERNAL
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@127.0.0.1:9093
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_OFFSETS_TOPIC_NUM_PARTITIONS: 2
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+      KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
+      KAFKA_MESSAGE_MAX_BYTES: 67108864
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:19092", --list]
+      interval: 10s
+      timeout: 30s
+      retries: 6
+      start_period: 2m
+
+  redis:
+    image: redis:8.8.0-alpine
+    restart: unless-stopped
+    command: >-
+      redis-server --maxmemory-policy noeviction --zset-max-listpack-value 256 --save ""
+      --appendonly yes --appendfsync always
+    ports:
+      - 127.0.0.1:6379:6379
+    volumes:
+      - redis:/data
+    healthcheck:
+      # redis-cli also exits 0 when the answer is that the data is still loading.
+      test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
+      interval: 5s
+      timeout: 5s
+      retries: 6
+      start_period: 10m
+
+  kafka-monitor:
+    <<: *service
+    command: [kafka-monitor]
+
+  redis-monitor:
+    <<: *service
+    command: [redis-monitor]
+
+  crawler:
+    <<: *service
+    command: [crawler]
+
+volumes:
+  kafka:
+  redis:
