@@ -27,8 +27,6 @@ _SMALL = {
     "log.cleaner.dedupe.buffer.size": str(8 * MIB),
     # Start-up takes a few heartbeats.
     "broker.heartbeat.interval.ms": "500",
-    # There is no other broker to hand partitions to.
-    "controlled.shutdown.enable": "false",
 }
 _JVM_OPTIONS = (
     *("-Xms64m", "-Xmx1g", "-XX:+UseSerialGC", "-XX:+ExitOnOutOfMemoryError"),
