@@ -8,9 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from redis.exceptions import RedisError
-
 from crawlfleet.frontier.nodes import live_nodes
+from crawlfleet.frontier.store import open_store
 from crawlfleet.local.child import Child
 from crawlfleet.local.kafka_server import KafkaServer
 from crawlfleet.local.redis_server import RedisServer
@@ -18,7 +17,6 @@ from crawlfleet.local.supervisor import Supervisor
 from crawlfleet.streams.topics import ensure_topics
 from crawlfleet.utils.config import as_environment
 from crawlfleet.utils.errors import CrawlfleetError, UsageError
-from crawlfleet.utils.redis_client import connect
 from crawlfleet.utils.settings import Settings
 
 _READY_SECONDS = 120
@@ -76,7 +74,7 @@ class Cluster:
     async def _wait_until_serving(self, children: list[Child]) -> None:
         deadline = time.monotonic() + _READY_SECONDS
         waiting = children
-        async with connect(self.redis.url) as redis:
+        async with open_store(self.redis.url) as store:
             while waiting:
                 if time.monotonic() > deadline:
                     raise CrawlfleetError(
@@ -85,7 +83,9 @@ class Cluster:
                     )
                 await asyncio.sleep(0.05)
                 self._supervisor.check()
-                # By process id, since Redis may still list the services of the last run.
-                with suppress(RedisError):
-                    serving = {(node.role, node.pid) for node in await live_nodes(redis)}
+                # The store would wait for a dead Redis, which only this loop can restart.
+                with suppress(TimeoutError):
+                    nodes = await asyncio.wait_for(live_nodes(store), 2)
+                    # By process id, since Redis may still list the services of the last run.
+                    serving = {(node.role, node.pid) for node in nodes}
                     waiting = [c for c in children if (c.name, c.pid) not in serving]
