@@ -1,0 +1,114 @@
+"""An HTTP/1.1 client for addresses that the caller has already resolved and checked."""
+
+import asyncio
+import itertools
+from collections.abc import Callable
+
+from crawlfleet.net.connection import Pool
+from crawlfleet.net.dialer import Dialer
+from crawlfleet.net.errors import FetchError
+from crawlfleet.net.parser import Reply, ReplyParser
+from crawlfleet.net.proxies import parse_proxy
+from crawlfleet.net.request import encode_request, split_url
+from crawlfleet.utils.errors import UsageError
+from crawlfleet.utils.settings import Settings
+
+__all__ = ["HttpClient", "Reply"]
+
+_IDEMPOTENT = frozenset(("GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"))
+
+
+class HttpClient:
+    """Follows no redirect, keeps no cookie, decompresses nothing and ignores the environment."""
+
+    def __init__(self, settings: Settings) -> None:
+        for number, proxy in enumerate(settings.proxies, 1):
+            try:
+                parse_proxy(proxy)
+            except FetchError as error:
+                raise UsageError(f"bad value for PROXIES, entry {number}: {error}") from None
+        self._proxies = itertools.cycle(settings.proxies)
+        self._seconds = settings.fetch_seconds
+        self._pool = Pool(settings.idle_connections)
+        self._dialer = Dialer(settings, self._pool)
+        self._closed = False
+
+    @property
+    def bytes_received(self) -> int:
+        """Of all replies so far, headers included and TLS framing not."""
+        return self._pool.bytes_received
+
+    @property
+    def open_sockets(self) -> int:
+        """Connecting, busy and idle."""
+        return len(self._pool.open)
+
+    def next_proxy(self) -> str | None:
+        return next(self._proxies, None)
+
+    async def fetch(
+        self,
+        url: str,
+        *,
+        addresses: list[str],
+        method: str = "GET",
+        headers: list[tuple[bytes, bytes]],
+        body: bytes = b"",
+        verify_tls: bool = True,
+        max_bytes: int,
+        proxy: str | None = None,
+        on_send: Callable[[], None],
+    ) -> Reply:
+        """Send one request to one of `addresses` and return the reply, or raise FetchError.
+
+        `on_send` is called just before the request is written; what it raises is passed on, and
+        nothing is sent. If an idle connection proves closed before any byte of a reply, an
+        idempotent request goes once more on a new one, and `on_send` is called again.
+        """
+        target = split_url(url)
+        via = parse_proxy(proxy) if proxy else None
+        forwarder = None if target.tls else via
+        request = encode_request(
+            target, method, headers, body, proxy_lines=forwarder.lines if forwarder else None
+        )
+        key = forwarder or (target.host, target.port, target.tls, verify_tls, via)
+        connection = self._pool.take(key, addresses)
+        may_repeat = connection is not None and method in _IDEMPOTENT
+        try:
+            async with asyncio.timeout(self._seconds) as deadline:
+                while True:
+                    if connection is None:
+                        connection = await self._dialer.dial(
+                            target, addresses, via, verify=verify_tls
+                        )
+                    parser = ReplyParser(head_only=method == "HEAD", max_bytes=max_bytes)
+                    on_send()
+                    try:
+                        reply = await connection.send(request, parser)
+                        break
+                    except FetchError:
+                        if connection.answered or not may_repeat or self._closed:
+                            raise
+                        connection, may_repeat = None, False
+            if parser.reusable and not connection.closed:
+                self._pool.keep(key, connection)
+                connection = None
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            step = "finish its reply" if connection and connection.answered else "reply"
+            message = f"{target.authority} did not {step} within FETCH_SECONDS ({self._seconds:g})"
+            raise FetchError("timeout", message, retry=True) from None
+        finally:
+            if connection is not None:
+                connection.close()
+        if forwarder and reply.status == 407:
+            raise forwarder.refusal(reply.status)
+        return reply
+
+    async def close(self) -> None:
+        """Close every connection. Cancel the fetches under way first."""
+        self._closed = True
+        self._pool.close()
+        # A transport releases its socket on the loop's next turn.
+        await asyncio.sleep(0)

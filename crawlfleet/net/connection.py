@@ -1,0 +1,141 @@
+"""One socket, which carries one request at a time, and the pool that keeps idle ones."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import cast
+
+from crawlfleet.net.errors import FetchError
+from crawlfleet.net.parser import Reply, ReplyParser
+
+IDLE_SECONDS = 30.0
+
+
+class Connection(asyncio.Protocol):
+    """Counts as open from its creation until `close`. `ip` is the site's address, if known."""
+
+    def __init__(self, pool: "Pool", ip: str | None) -> None:
+        self.ip = ip
+        self.transport: asyncio.Transport | None = None
+        self.answered = False
+        """Whether any byte has come since the last request."""
+        self._pool = pool
+        self._exchange: tuple[ReplyParser, asyncio.Future[Reply]] | None = None
+        self._sent = self._seconds = 0.0
+        pool.open.add(self)
+
+    @property
+    def closed(self) -> bool:
+        return self.transport is None or self.transport.is_closing()
+
+    def send(self, request: bytes, parser: ReplyParser) -> asyncio.Future[Reply]:
+        """Write the request. The future fails only with FetchError."""
+        future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._exchange, self.answered, self._sent = (parser, future), False, time.monotonic()
+        if self.transport is None or self.closed:
+            self.close()
+        else:
+            self.transport.write(request)
+        return future
+
+    def close(self) -> None:
+        self._pool.forget(self)
+        transport, self.transport = self.transport, None
+        if transport is not None:
+            # An orderly TLS shutdown would hold the socket for as long as the site likes.
+            transport.abort()
+        self._advance(None, clean=False)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        self._pool.bytes_received += len(data)
+        if self._exchange is None:
+            # Bytes that nobody asked for would be taken for the next reply.
+            self.close()
+            return
+        if not self.answered:
+            self.answered, self._seconds = True, time.monotonic() - self._sent
+        self._advance(data)
+
+    def eof_received(self) -> None:
+        self.connection_lost(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._advance(None, clean=exc is None)
+        self.close()
+
+    def _advance(self, data: bytes | None, *, clean: bool = True) -> None:
+        """Give the parser `data`, or with None the end of the connection."""
+        if self._exchange is None or self._exchange[1].done():
+            return
+        parser, future = self._exchange
+        try:
+            if not self.answered:
+                raise FetchError("connect", "the connection closed with no reply", retry=True)
+            reply = parser.end(clean=clean) if data is None else parser.feed(data)
+        except FetchError as error:
+            self._exchange = None
+            future.set_exception(error)
+            return
+        if reply is not None:
+            self._exchange = None
+            reply.ip, reply.seconds = self.ip, self._seconds
+            future.set_result(reply)
+
+
+class Pool:
+    """Knows every open connection, and keeps at most `limit` idle, dropping the oldest first."""
+
+    def __init__(self, limit: int) -> None:
+        self.open: set[Connection] = set()
+        self.bytes_received = 0
+        self._limit = limit
+        self._idle: OrderedDict[Connection, tuple[Hashable, float]] = OrderedDict()
+        self._by_key: dict[Hashable, list[Connection]] = {}
+        self._timer: asyncio.TimerHandle | None = None
+
+    def take(self, key: Hashable, addresses: list[str]) -> Connection | None:
+        """The newest idle connection for `key` whose address is still one of `addresses`."""
+        for connection in reversed(self._by_key.get(key, ())):
+            if (connection.ip is None or connection.ip in addresses) and not connection.closed:
+                self._wake(connection)
+                return connection
+        return None
+
+    def keep(self, key: Hashable, connection: Connection) -> None:
+        self._idle[connection] = key, time.monotonic() + IDLE_SECONDS
+        self._by_key.setdefault(key, []).append(connection)
+        if len(self._idle) > self._limit:
+            next(iter(self._idle)).close()
+        if self._timer is None:
+            self._expire()
+
+    def forget(self, connection: Connection) -> None:
+        self.open.discard(connection)
+        if connection in self._idle:
+            self._wake(connection)
+
+    def close(self) -> None:
+        for connection in list(self.open):
+            connection.close()
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+
+    def _wake(self, connection: Connection) -> None:
+        key, _ = self._idle.pop(connection)
+        self._by_key[key].remove(connection)
+        if not self._by_key[key]:
+            del self._by_key[key]
+
+    def _expire(self) -> None:
+        self._timer = None
+        while self._idle:
+            connection, (_, deadline) = next(iter(self._idle.items()))
+            if (wait := deadline - time.monotonic()) > 0:
+                self._timer = asyncio.get_running_loop().call_later(wait + 0.01, self._expire)
+                return
+            connection.close()

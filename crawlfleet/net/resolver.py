@@ -1,0 +1,145 @@
+"""Host to checked addresses: this process's cache, then the shared hash, then DNS."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from pathlib import Path
+
+from crawlfleet.net.dns_batch import SharedAnswers
+from crawlfleet.net.dns_query import MISSING, NO_ADDRESS, Querier
+from crawlfleet.net.dns_store import CLAIM_SECONDS, Answer
+from crawlfleet.net.errors import FetchError
+from crawlfleet.net.guard import Guard, parse_address
+from crawlfleet.utils.redis_client import Redis
+from crawlfleet.utils.settings import Settings
+
+HOSTS_FILE = Path("/etc/hosts")
+CACHE_HOSTS = 50_000
+# Even a long-lived entry is read again this often, so that a new `dns load` takes effect.
+CACHE_SECONDS = 300.0
+HINT_SECONDS = 300.0
+_LOOPBACK = ("127.0.0.1", "::1")
+
+# Guarded addresses, or why there are none.
+_Verdict = list[str] | FetchError
+
+
+class Resolver:
+    """Every address that it returns has passed the guard, wherever it came from."""
+
+    def __init__(self, settings: Settings, redis: Redis) -> None:
+        self._guard = Guard(settings)
+        self._querier = Querier(settings.dns_servers)
+        self._shared = SharedAnswers(redis)
+        self._hosts_file = _read_hosts_file()
+        self._cache: OrderedDict[str, tuple[float, _Verdict]] = OrderedDict()
+        self._lookups: dict[str, asyncio.Task[_Verdict]] = {}
+
+    async def resolve(self, host: str, hint: str | None = None) -> list[str]:
+        """At least one address for a normal host, or FetchError. `hint` spares the query."""
+        host = host.removesuffix(".")
+        if hint and parse_address(host) is None:
+            return self._take_hint(host, hint)
+        verdict = self._cached(host)
+        if verdict is None:
+            if addresses := self._local(host):
+                verdict = self._remember(host, Answer(CACHE_SECONDS, addresses))
+            else:
+                if host not in self._lookups:
+                    self._lookups[host] = asyncio.create_task(self._look_up(host))
+                # Others may be waiting for the same lookup when this caller is cancelled.
+                verdict = await asyncio.shield(self._lookups[host])
+        if isinstance(verdict, FetchError):
+            # A new one, as raising the cached error would lengthen its traceback for ever.
+            raise FetchError(verdict.kind, verdict.message, retry=verdict.retry)
+        return verdict.copy()
+
+    async def close(self) -> None:
+        """Cancel the lookups under way, and send the answers that are not yet shared."""
+        lookups = list(self._lookups.values())
+        for lookup in lookups:
+            lookup.cancel()
+        await asyncio.gather(*lookups, return_exceptions=True)
+        self._querier.close()
+        await self._shared.flush()
+
+    def _local(self, host: str) -> tuple[str, ...]:
+        """What holds on this machine alone, and so is never shared."""
+        if parse_address(host) is not None:
+            return (host,)
+        if host == "localhost" or host.endswith(".localhost"):
+            return _LOOPBACK
+        return self._hosts_file.get(host, ())
+
+    def _take_hint(self, host: str, hint: str) -> list[str]:
+        if parse_address(hint) is None:
+            message = f"the ip given for {host}, {hint[:60]!r}, is not an IP address"
+            raise FetchError("dns", message, retry=False)
+        addresses = self._guard.check(host, [hint])
+        answer = Answer(HINT_SECONDS, tuple(addresses))
+        self._store(host, answer.seconds, addresses)
+        if not self._local(host):
+            self._shared.share(host, answer, hint=True)
+        return addresses.copy()
+
+    async def _look_up(self, host: str) -> _Verdict:
+        try:
+            answer = await self._ask_cluster(host)
+            if answer is None:
+                answer = await self._querier.ask(host)
+                self._shared.share(host, answer)
+            # A hint that came meanwhile wins.
+            return self._cached(host) or self._remember(host, answer)
+        finally:
+            del self._lookups[host]
+
+    async def _ask_cluster(self, host: str) -> Answer | None:
+        """The shared answer, after a bounded wait for any crawler that is asking DNS."""
+        give_up, pause = time.monotonic() + CLAIM_SECONDS, 0.03
+        while (answer := await self._shared.claim(host)) and answer.awaited:
+            if time.monotonic() > give_up:
+                return None
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, 0.2)
+        return answer
+
+    def _cached(self, host: str) -> _Verdict | None:
+        entry = self._cache.get(host)
+        if entry is None or entry[0] <= time.monotonic():
+            return None
+        self._cache.move_to_end(host)
+        return entry[1]
+
+    def _remember(self, host: str, answer: Answer) -> _Verdict:
+        verdict: _Verdict
+        if answer.failure:
+            retry = answer.failure not in (MISSING, NO_ADDRESS)
+            verdict = FetchError("dns", f"cannot resolve {host}: {answer.failure}", retry=retry)
+        else:
+            try:
+                verdict = self._guard.check(host, answer.addresses)
+            except FetchError as error:
+                verdict = error.with_traceback(None)
+        self._store(host, answer.seconds, verdict)
+        return verdict
+
+    def _store(self, host: str, seconds: float, verdict: _Verdict) -> None:
+        self._cache[host] = time.monotonic() + min(seconds, CACHE_SECONDS), verdict
+        self._cache.move_to_end(host)
+        if len(self._cache) > CACHE_HOSTS:
+            self._cache.popitem(last=False)
+
+
+def _read_hosts_file() -> dict[str, tuple[str, ...]]:
+    try:
+        lines = HOSTS_FILE.read_text("utf-8-sig", "replace").lower().splitlines()
+    except OSError:
+        return {}
+    hosts: dict[str, tuple[str, ...]] = {}
+    for line in lines:
+        address, *names = line.partition("#")[0].split() or [""]
+        if parse_address(address) is not None:
+            for name in names:
+                name = name.removesuffix(".")
+                hosts[name] = (*hosts.get(name, ()), address)
+    return hosts

@@ -1,0 +1,66 @@
+"""TLS contexts that accept what browsers accept, and the handshake."""
+
+import asyncio
+import ssl
+from pathlib import Path
+
+import certifi
+
+from crawlfleet.net.connection import Connection
+from crawlfleet.net.errors import FetchError
+from crawlfleet.utils.errors import UsageError
+
+# ssl.OP_LEGACY_SERVER_CONNECT from Python 3.12 on: servers that predate RFC 5746.
+_LEGACY_SERVER_CONNECT = 0x4
+
+
+class Tls:
+    """Builds its two contexts once, since loading the authorities takes tens of milliseconds."""
+
+    def __init__(self, ca_file: Path | None) -> None:
+        self._checked = _context("DEFAULT")
+        self._checked.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        self._checked.load_default_certs()
+        if not self._checked.cert_store_stats()["x509_ca"]:
+            self._checked.load_verify_locations(certifi.where())
+        if ca_file is not None:
+            try:
+                self._checked.load_verify_locations(ca_file)
+            except OSError as error:
+                message = f"CA_FILE {ca_file} must be a readable file of PEM certificates: {error}"
+                raise UsageError(message) from None
+        self._unchecked = _context("DEFAULT:@SECLEVEL=0")
+        self._unchecked.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
+        self._unchecked.check_hostname = False
+        self._unchecked.verify_mode = ssl.CERT_NONE
+
+    async def start(self, connection: Connection, host: str, *, verify: bool) -> None:
+        context = self._checked if verify else self._unchecked
+        try:
+            if connection.transport is None or connection.closed:
+                raise ConnectionResetError
+            connection.transport = await asyncio.get_running_loop().start_tls(
+                connection.transport, connection, context, server_hostname=host.rstrip(".")
+            )
+        except ssl.SSLCertVerificationError as error:
+            message = (
+                f"the certificate of {host} is not trusted: {error.verify_message.rstrip('.')}; "
+                "add its authority to CA_FILE, or set verify_tls to false"
+            )
+            raise FetchError("tls", message, retry=False) from None
+        except (ssl.SSLError, ValueError) as error:
+            reason = str(getattr(error, "reason", None) or error).lower().replace("_", " ")
+            message = f"the TLS handshake with {host} failed: {reason}"
+            raise FetchError("tls", message, retry=False) from None
+        except OSError:
+            message = f"{host} closed the connection during the TLS handshake"
+            raise FetchError("tls", message, retry=True) from None
+
+
+def _context(ciphers: str) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # Python's own list leaves out RSA key exchange, which browsers still offer.
+    context.set_ciphers(ciphers)
+    context.options |= _LEGACY_SERVER_CONNECT
+    context.set_alpn_protocols(["http/1.1"])
+    return context
