@@ -23,8 +23,13 @@ _COMMENT_REST = r"!--(?:-?>|(?s:.*?)(?:--!?>|\Z))|[!?/][^>]*+>?+"
 _RAW_TEXT = ("script", "style", "title", "textarea", "iframe", "noembed", "noframes", "xmp")
 _REPORTED = ("a", "area", "base", "body", "frame", "link", "meta", *_RAW_TEXT)
 _STOPS = "|".join((*_REPORTED, "plaintext", "svg", "/svg", "template", "/template"))
+# Passing over the commonest tags by their first letters halves the time of a scan.
+_SURELY_NO_STOP = (
+    r'/(?:[a-ru-z][a-z0-9]*+|span|t[dr])>|span class="[^"]*+">|(?:p|li|t[dr])>'
+    rf"|[cdeghuo][a-z0-9]*+(?:>|{_NAME_END}{_ATTRIBUTES}>?+)"
+)
 _NEXT_TAG = re.compile(
-    rf"(?:[^<]*+<(?:(?!(?i:{_STOPS}){_NAME_END})(?:/?+{_TAG_REST}|{_COMMENT_REST}|)))*+"
+    rf"(?:[^<]*+<(?:{_SURELY_NO_STOP}|(?!(?i:{_STOPS}){_NAME_END})(?:/?+{_TAG_REST}|{_COMMENT_REST}|)))*+"
     rf"[^<]*+<(/?+[a-zA-Z]++)({_ATTRIBUTES})>",
     re.A,
 )
@@ -48,8 +53,7 @@ def start_tags(html: str, *, xml: bool = False, raw_text: bool = True) -> Iterat
     With `xml`, as in SVG, `<script/>` is empty. Without `raw_text`, tags inside a script count,
     as they do in the standard's search for an encoding.
     """
-    position = svgs = 0
-    inert = 0
+    position = svgs = inert = 0
     while match := _NEXT_TAG.match(html, position):
         name, attributes = match.groups()
         name = name.lower()
@@ -102,6 +106,8 @@ def plain_text(source: str) -> str:
 def _attribute_pattern(name: str) -> re.Pattern[str]:
     wanted = rf"(?i:{name})(?![^{_S}/=])"
     return re.compile(
+        # The first branch is a short cut for the usual spelling.
+        rf'(?: (?!{name}=)[a-z-]++="[^"]*+")*+ {name}="([^"]*+)|'
         rf"[{_S}/]*+(?:(?!{wanted}){_ATTRIBUTE}[{_S}/]*+)*+{wanted}"
         rf"""(?:[{_S}]*+=[{_S}]*+(?:"([^"]*+)|'([^']*+)|([^{_S}]*+))|())""",
         re.A,
