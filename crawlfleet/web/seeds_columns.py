@@ -1,0 +1,112 @@
+"""Works out which delimiter a seed file's rows use, and which columns hold what."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from crawlfleet.web.seeds_entries import BARE_HOST, HAS_SCHEME, is_ip, is_ip_name, seed_name_rank
+
+DELIMITERS = "\t;,|"
+# What a cell looks like, in rising order of being a seed.
+OTHER, ADDRESS, HOST, URL = range(4)
+
+PAST_HOST = re.compile(r"(?:(?:https?:)?//)?+[^/?#]+[/?#]", re.I)
+# Loose on purpose: a mistyped address is to be reported, not taken for another column.
+IP_LIKE = re.compile(r"\d+(?:\.\d+){3,}|[\da-f]*:[\da-f]*:[\da-f:.]*(?<!\d\d:\d\d:\d\d)", re.I)
+
+
+class Columns(NamedTuple):
+    delimiter: str
+    width: int
+    url: int
+    ip: int | None
+    named: bool
+    """Whether a header says so, in which case other columns may hold URLs too."""
+
+
+def split(text: str, delimiter: str) -> list[str]:
+    """The trimmed cells of one row."""
+    if '"' in text:
+        try:
+            cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+        except csv.Error:
+            cells = text.split(delimiter)
+    else:
+        cells = text.split(delimiter)
+    return [cell.strip() for cell in cells]
+
+
+def kind(cell: str) -> int:
+    if HAS_SCHEME.match(cell):
+        return URL
+    if is_ip(cell):
+        return ADDRESS
+    return HOST if BARE_HOST.match(cell) else OTHER
+
+
+def named_columns(header: str, rows: Sequence[str]) -> Columns | None:
+    """The columns of a table with this header, if the rows bear it out."""
+    delimiter = max(DELIMITERS, key=lambda d: len(split(header, d)))
+    names = split(header, delimiter)
+    table = [split(row, delimiter) for row in rows]
+    if len(names) < 2 or not any(len(cells) >= len(names) for cells in table):
+        return None
+    scores = _scores(table, len(names))
+    ranks = {i: rank for i, name in enumerate(names) if (rank := seed_name_rank(name)) is not None}
+    filled = [i for i in ranks if scores[i]]
+    if not filled:
+        return None
+    url = min(filled, key=ranks.__getitem__)
+    named_ip = next((i for i, name in enumerate(names) if is_ip_name(name)), None)
+    ip = _ip_column(table, len(names), url) if named_ip is None else named_ip
+    return Columns(delimiter, len(names), url, ip, named=True)
+
+
+def guess_columns(rows: Sequence[str]) -> Columns | None:
+    """The columns that most of these rows share; None if each may just as well be one URL."""
+    found = []
+    for delimiter in DELIMITERS:
+        if not any(delimiter in row for row in rows):
+            continue
+        table = [split(row, delimiter) for row in rows]
+        width, count = Counter(map(len, table)).most_common(1)[0]
+        if width < 2 or count * 2 <= len(rows):
+            continue
+        scores = _scores(table, width)
+        url = scores.index(max(scores))
+        sure = sum(
+            _is_delimited(row, cells, delimiter, url)
+            for row, cells in zip(rows, table, strict=True)
+            if len(cells) == width and kind(cells[url])
+        )
+        if sure:
+            ip = _ip_column(table, width, url)
+            found.append((sure, Columns(delimiter, width, url, ip, named=False)))
+    return max(found, key=lambda pair: pair[0])[1] if found else None
+
+
+def _is_delimited(row: str, cells: list[str], delimiter: str, url: int) -> bool:
+    """Whether the row cannot be one URL that has the delimiter in its path or query."""
+    if delimiter == "\t" or row.startswith('"'):
+        return True
+    if url or not PAST_HOST.match(cells[0]):
+        return not PAST_HOST.match(cells[0]) or not kind(cells[0])
+    if any(map(IP_LIKE.fullmatch, cells[1:])):
+        # `?dns=192.0.2.1,192.0.2.2` is a list inside the URL.
+        return not re.search(r"=\d+(?:\.\d+){3}$", cells[0])
+    return not cells[-1] or bool(re.search(r'[\s"]', row))
+
+
+def _scores(table: list[list[str]], width: int) -> list[int]:
+    return [sum(kind(cells[i]) for cells in table if i < len(cells)) for i in range(width)]
+
+
+def _ip_column(table: list[list[str]], width: int, url: int) -> int | None:
+    for column in range(width):
+        values = [cells[column] for cells in table if column < len(cells) and cells[column]]
+        addresses = sum(IP_LIKE.fullmatch(value) is not None for value in values)
+        if column != url and addresses and addresses * 3 >= len(values):
+            return column
+    return None

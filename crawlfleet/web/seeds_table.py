@@ -1,0 +1,161 @@
+"""Reads seeds from plain lists and from CSV or TSV tables."""
+
+import logging
+import re
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from crawlfleet.web.seeds_columns import (
+    ADDRESS,
+    DELIMITERS,
+    IP_LIKE,
+    PAST_HOST,
+    Columns,
+    guess_columns,
+    kind,
+    named_columns,
+    split,
+)
+from crawlfleet.web.seeds_entries import BadLine, Seed, is_ip_name, make_seed, seed_name_rank, shown
+
+logger = logging.getLogger(__name__)
+
+SAMPLE_ROWS = 200
+PREAMBLE_ROWS = 12
+CELL_LINES = 100
+
+Row = tuple[int, str]
+
+_PADDING = " \n\r\x0b\x0c\x1a\xa0\ufeff\u200b\u3000"
+_BLANK = _PADDING + DELIMITERS + '"'
+_SEPARATOR = re.compile(r'[\s,;|"]')
+_OPEN_CELL = re.compile(r'(?:^|[\t;,|]) *"(?:[^"]|"")*+$')
+_CLOSED_CELL = re.compile(r'(?:[^"]|"")*+"(?:[\t;,|]|$)')
+_COMMENT = re.compile(r"\s+#(?:\s.*)?$")
+_RANK = re.compile(r"\d+[.)]?|[-*•]")
+
+
+def read_table(lines: Iterator[Row]) -> Iterator[Seed | BadLine]:
+    rows = _rows(lines)
+    sample = list(islice(rows, SAMPLE_ROWS))
+    start, header = _find_start(sample)
+    for number, text in sample[:start]:
+        if text == header or text.lower().startswith("sep="):
+            continue
+        if _has_seed(text) or ("://" in text and " " not in text):
+            yield BadLine(number, f"{shown(text)} is above the list; move it down, or remove it")
+        else:
+            logger.warning("line %d is taken for a title, and not crawled: %s", number, shown(text))
+    texts = [text for _, text in sample[start:]]
+    columns = (named_columns(header, texts) if header else None) or guess_columns(texts)
+    if columns is None and len(texts) > 1 and all("," in t or ";" in t for t in texts):
+        logger.warning("commas and semicolons are read as part of the URLs; if not, add a header")
+    for number, text in chain(sample[start:], rows):
+        # Files that were joined repeat their header.
+        if text != header:
+            yield _read_cells(number, text, columns) if columns else read_row(number, text)
+
+
+def read_row(number: int, text: str) -> Seed | BadLine:
+    """A row whose neighbours say nothing of its columns."""
+    if not _SEPARATOR.search(text):
+        return make_seed(number, text)
+    text = _COMMENT.sub("", text).strip()
+    if columns := guess_columns([text]):
+        return _read_cells(number, text, columns)
+    if text.startswith('"'):
+        return make_seed(number, split(text, ",")[0].replace("\\/", "/"))
+    words = text.split()
+    if len(words) > 1 and _RANK.fullmatch(words[0]):
+        del words[0]
+    if len(words) == 2 and kind(words[0]) == ADDRESS and kind(words[1]) > ADDRESS:
+        words.reverse()
+    if len(words) == 1 or (len(words) == 2 and IP_LIKE.fullmatch(words[1])):
+        return make_seed(number, *words)
+    return BadLine(number, f"{shown(text)} is not one URL; write a space in a URL as %20")
+
+
+def _read_cells(number: int, text: str, columns: Columns) -> Seed | BadLine:
+    delimiter, width, url, ip, named = columns
+    cells = split(text, delimiter)
+    while len(cells) > width and not cells[-1]:
+        cells.pop()
+    if len(cells) < width and (len(cells) == 1 or not named or len(cells) <= url):
+        return read_row(number, text)
+    if (extra := len(cells) - width) > 0:
+        if not (url < len(cells) and PAST_HOST.match(cells[url]) and delimiter != "\t"):
+            if not named:
+                return read_row(number, text)
+        elif url == width - 1 or (ip == url + 1 and IP_LIKE.fullmatch(cells[ip + extra])):
+            cells[url : url + extra + 1] = [delimiter.join(cells[url : url + extra + 1])]
+        elif not any(" " in cell or IP_LIKE.fullmatch(cell) for cell in cells[url + 1 : url + 2]):
+            return BadLine(number, f"{len(cells)} cells instead of {width}; put the URL in quotes")
+    address = cells[ip] if ip is not None and ip < len(cells) else ""
+    if ip is None or not named:
+        others = [cell for i, cell in enumerate(cells) if i not in (url, ip) and not cell.isdigit()]
+        if not named and (own := kind(cells[url])) and any(kind(c) >= own for c in others):
+            return BadLine(number, "several URLs; put one on a line, or head their column `url`")
+        # An address column may be empty in all the rows that were sampled.
+        address = address or next(filter(IP_LIKE.fullmatch, others), "")
+    if cells[url].startswith("#") or " #" not in text or delimiter != ",":
+        return make_seed(number, cells[url], address)
+    return make_seed(number, _COMMENT.sub("", cells[url]), _COMMENT.sub("", address))
+
+
+def _rows(lines: Iterator[Row]) -> Iterator[Row]:
+    """The rows that are not blank or comments; a quoted cell may span lines."""
+    ahead: deque[Row] = deque()
+    while row := (ahead.popleft() if ahead else next(lines, None)):
+        number, text = row[0], row[1].strip(_PADDING)
+        content = text.lstrip(_BLANK)
+        if not content or (content[0] == "#" and _is_comment(text)):
+            continue
+        while '"' in text and text.count('"') % 2 and _OPEN_CELL.search(text):
+            ahead.extend(islice(lines, CELL_LINES - len(ahead)))
+            end = next(
+                (i for i, (_, line) in enumerate(ahead) if '"' in line.replace('""', "")), -1
+            )
+            if end < 0 or not _CLOSED_CELL.match(ahead[end][1].rstrip(_PADDING)):
+                break
+            text += "".join(" " + ahead.popleft()[1].strip(_PADDING) for _ in range(end + 1))
+        yield number, text
+
+
+def _is_comment(text: str) -> bool:
+    """`#` also starts a rank, the header of a column of ranks, and a spreadsheet's `#N/A`."""
+    return not re.match(r'"?#(?:\d*|N/A)"?[\t;,|]', text) and text.lstrip('\t"').startswith("#")
+
+
+def _find_start(sample: list[Row]) -> tuple[int, str | None]:
+    """The index of the first row of data, and the header, if there is one above it."""
+    texts = [text for _, text in sample[:PREAMBLE_ROWS]]
+    seeded = [_has_seed(text) for text in texts]
+    first = seeded.index(True) if any(seeded) else len(texts)
+    headers = [i for i, text in enumerate(texts) if not seeded[i] and _is_header(text)]
+    above = [i for i in headers if i < first]
+    # A title such as `seeds.csv` looks like a seed; only a plain header below it gives it away.
+    below = [i for i in headers if first < i <= first + 2 and _is_header(texts[i], plainly=True)]
+    plain = [i for i in above if _is_header(texts[i], plainly=True)]
+    if candidates := plain or below[:1] or above:
+        return candidates[-1] + 1, texts[candidates[-1]]
+    if not any(seeded):
+        return 0, None
+    return next((i for i in range(first) if _looks_mistyped(texts[i])), first), None
+
+
+def _has_seed(text: str) -> bool:
+    return isinstance(read_row(0, text), Seed) or guess_columns([text]) is not None
+
+
+def _looks_mistyped(text: str) -> bool:
+    return bool(re.match(r"\S*(?:://|\w\.+\w)", text))
+
+
+def _is_header(text: str, plainly: bool = False) -> bool:
+    """Whether a cell names the seeds or their addresses; `plainly`, in at most two words."""
+    return not _looks_mistyped(text) and any(
+        (seed_name_rank(cell) is not None or is_ip_name(cell))
+        and not (plainly and len(cell.split()) > 2)
+        for cell in re.split(f"[{DELIMITERS}]", text)
+    )
