@@ -14,6 +14,8 @@ from crawlfleet.web.urls import MAX_URL_LENGTH, path_of, resolve
 
 MAX_ROBOTS_BYTES = 512 * 1024
 MAX_CRAWL_DELAY = 3600.0
+# Wildcard rules times the length of one URL. Real files stay far below it.
+_MAX_SEARCHED_BYTES = 10_000_000
 
 _LINE = re.compile(
     rb"\s*+(user[ -]?agent|allow|dis+al+ow|crawl[ -]?delay|site-?map)(?:\s*+:|\s)([^#]*)", re.I
@@ -88,6 +90,7 @@ class Robots:
         self.sitemaps = list(sitemaps)
 
     def allows(self, url: str, user_agent: str) -> bool:
+        """False also for a URL that would take too long to judge."""
         agent = self._agent(user_agent)
         if agent is None:
             return True
@@ -95,9 +98,13 @@ class Robots:
             agent.merged = sorted({r for g in agent.groups.values() for r in g}, reverse=True)
         _, mark, query = url.partition("?")
         target = _octets((path_of(url) + mark + query).encode())
-        for rule in agent.merged:
-            if target.startswith(rule.prefix) and rule.matches_rest(target):
-                return rule.allow or target == b"/robots.txt"
+        if target == b"/robots.txt":
+            return True
+        for tried, rule in enumerate(r for r in agent.merged if target.startswith(r.prefix)):
+            if tried * len(target) > _MAX_SEARCHED_BYTES:
+                return False
+            if rule.matches_rest(target):
+                return rule.allow
         return True
 
     def crawl_delay(self, user_agent: str) -> float:

@@ -15,9 +15,10 @@ from crawlfleet.web.urls import MAX_URL_LENGTH, resolve
 MAX_SITEMAP_BYTES = 64 * 1024 * 1024
 
 _CHUNK = 64 * 1024
-# With these, a bomb of tiny tags costs no more than the largest real sitemap.
+# With these, a bomb of tiny tokens costs about as much as the largest real sitemap.
 _MAX_ELEMENTS = 2_000_000
 _MAX_DEPTH = 100
+_MAX_REPAIRS = 1_000_000
 
 _ROOT = re.compile(r"<!--.*?(?:-->|\Z)|(<(?:\w+:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>])", re.S)
 _URL_LINE = re.compile(r"^[ \t]*+(https?://.*)", re.I | re.M)
@@ -97,16 +98,21 @@ def _text_entries(chunks: Iterable[str]) -> Iterator[tuple[str, bool]]:
 def _xml_entries(chunks: Iterable[str]) -> Iterator[tuple[str, bool]]:
     reader = _XmlReader()
     parser = etree.XMLParser(target=reader, recover=True, resolve_entities=False, no_network=True)
+    repairs = 0
     for text in _cut_before("</", chunks):
         # Sites often leave `&` unescaped, and a recovering parser would drop it from the URL.
         parts = _CDATA.split(_NOT_XML.sub("", text))
-        parts[::2] = [_BARE_AMPERSAND.sub("&amp;", part) for part in parts[::2]]
+        for index in range(0, len(parts), 2):
+            parts[index], count = _BARE_AMPERSAND.subn("&amp;", parts[index])
+            repairs += count
         try:
             parser.feed("".join(parts).encode())
         except (etree.LxmlError, ValueError):
             break
         yield from reader.found
         reader.found.clear()
+        if repairs > _MAX_REPAIRS:
+            break
     yield from reader.found
 
 

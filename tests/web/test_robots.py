@@ -125,6 +125,11 @@ def test_many_agents_with_many_rules_do_not_multiply():
     assert not robots.allows(SITE + "/11999", "b11999")
 
 
+def test_a_url_too_costly_to_judge_is_refused():
+    robots = parse(b"User-agent: *\n" + b"".join(b"Disallow: *a%d\n" % n for n in range(20_000)))
+    assert [robots.allows(f"{SITE}/{'a' * n}", US) for n in (200, 8000)] == [True, False]
+
+
 WORDS = st.sampled_from(b"\nUser-agent:* \nDisallow: \nCrawl-delay: \nSitemap: * $ % 1".split(b" "))
 
 

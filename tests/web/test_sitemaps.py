@@ -93,8 +93,9 @@ def test_reading_stops_at_the_size_limit():
     assert paths(body) == ["/1"]
 
 
-def test_endless_nesting_keeps_what_came_before():
-    assert paths(ONE.removesuffix(b"</urlset>") + b"<a>" * 500_000) == ["/1"]
+@pytest.mark.parametrize("junk", [b"<a>", b"&&&"])
+def test_reading_stops_at_endless_junk_and_keeps_what_came_before(junk):
+    assert paths(ONE.removesuffix(b"</urlset>") + junk * 500_000 + ONE) == ["/1"]
 
 
 WORDS = st.sampled_from(
