@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
@@ -98,22 +99,30 @@ def _text_entries(chunks: Iterable[str]) -> Iterator[tuple[str, bool]]:
 def _xml_entries(chunks: Iterable[str]) -> Iterator[tuple[str, bool]]:
     reader = _XmlReader()
     parser = etree.XMLParser(target=reader, recover=True, resolve_entities=False, no_network=True)
+    try:
+        with suppress(etree.LxmlError, ValueError):
+            for text in _repaired(chunks):
+                parser.feed(text.encode())
+                yield from reader.found
+                reader.found.clear()
+        yield from reader.found
+    finally:
+        # This frees the buffer of an unclosed comment or tag. A cut URL that it reports is unused.
+        with suppress(etree.LxmlError, ValueError):
+            parser.close()
+
+
+def _repaired(chunks: Iterable[str]) -> Iterator[str]:
+    """Sites often leave `&` unescaped, and a recovering parser would drop it from the URL."""
     repairs = 0
     for text in _cut_before("</", chunks):
-        # Sites often leave `&` unescaped, and a recovering parser would drop it from the URL.
         parts = _CDATA.split(_NOT_XML.sub("", text))
         for index in range(0, len(parts), 2):
             parts[index], count = _BARE_AMPERSAND.subn("&amp;", parts[index])
             repairs += count
-        try:
-            parser.feed("".join(parts).encode())
-        except (etree.LxmlError, ValueError):
-            break
-        yield from reader.found
-        reader.found.clear()
+        yield "".join(parts)
         if repairs > _MAX_REPAIRS:
-            break
-    yield from reader.found
+            return
 
 
 class _XmlReader:
@@ -148,4 +157,4 @@ class _XmlReader:
         self._text = ""
 
     def close(self) -> None:
-        """lxml calls this when it gives up."""
+        """lxml requires this of a target."""
