@@ -14,11 +14,13 @@ class Outage:
     def __init__(self, server: str) -> None:
         self._server = server
         self._since: float | None = None
+        self.count = 0
 
     async def wait(self, cause: object) -> None:
         """Call after a failed attempt."""
         if self._since is None:
             self._since = time.monotonic()
+            self.count += 1
             logger.warning("%s is unavailable, retrying until it is back: %s", self._server, cause)
         delay = min(max((time.monotonic() - self._since) / 2, 0.05), 2)
         await asyncio.sleep(delay * random.uniform(0.5, 1))

@@ -50,17 +50,19 @@ class Script:
 
 async def persist(call: Callable[[], Awaitable[T]], outage: Outage) -> T:
     """Repeat `call`, which must be safe to repeat, until Redis has answered it."""
+    failed = False
     while True:
         try:
             result = await call()
-        except AWAY as error:
-            await outage.wait(error)
-        except exceptions.ResponseError as error:
-            if not str(error).startswith(_PASSING_REPLIES):
+        except (*AWAY, exceptions.ResponseError) as error:
+            if not isinstance(error, AWAY) and not str(error).startswith(_PASSING_REPLIES):
                 raise
+            failed = True
             await outage.wait(error)
         else:
-            outage.over()
+            # Another node of a Redis Cluster answering does not end this one's outage.
+            if failed:
+                outage.over()
             return result
 
 

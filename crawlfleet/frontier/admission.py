@@ -1,0 +1,169 @@
+"""Puts requests into the frontier, or into the overflow while the frontier is full."""
+
+import asyncio
+import base64
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
+from typing import NoReturn
+
+from redis.exceptions import OutOfMemoryError
+
+from crawlfleet.frontier.requests import Kind, QueuedRequest
+from crawlfleet.frontier.store import Store
+from crawlfleet.streams.interfaces import Overflow
+from crawlfleet.utils import jsonio
+from crawlfleet.utils.settings import Settings
+from crawlfleet.web.domains import queue_domain
+from crawlfleet.web.fingerprints import Fingerprinter
+from crawlfleet.web.urls import host_of
+
+BATCH = 500
+# A spilled batch that only large domains keep waiting makes way for those behind it this often.
+TURN_SECONDS = 5
+
+Item = list[str]
+
+
+class Verdict(StrEnum):
+    ADMITTED = "A"
+    SEEN = "S"
+    REFUSED = "R"
+    """Counted as a skip."""
+    FULL = "F"
+    LARGE = "L"
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What the requests of one admission have in common; admit.lua explains each field."""
+
+    run: str
+    priority: int
+    domain_cap: int = 0
+    bypass: bool = False
+    follows: bool = False
+    hop: bool = False
+    token: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Batch:
+    terms: Terms
+    size: int
+    positions: list[int]
+    items: list[Item]
+
+    def without_room(self, verdicts: list[str]) -> "_Batch":
+        left = [i for i, v in enumerate(verdicts) if v in (Verdict.FULL, Verdict.LARGE)]
+        return replace(
+            self, positions=[self.positions[i] for i in left], items=[self.items[i] for i in left]
+        )
+
+
+class Admission:
+    def __init__(self, store: Store, settings: Settings, overflow: Overflow) -> None:
+        self._store = store
+        self._settings = settings
+        self._overflow = overflow
+        self._fingerprint = Fingerprinter(settings.ignored_parameters)
+
+    def domain_of(self, url: str) -> str:
+        return queue_domain(host_of(url), self._settings.split_domains)
+
+    def fingerprint(self, url: str) -> str:
+        # Twelve characters fit Redis's smallest allocation for a set member.
+        return base64.urlsafe_b64encode(self._fingerprint(url)[:9]).decode()
+
+    def item(self, request: QueuedRequest, refusal: str | None = None) -> Item:
+        """With a refusal, the request is counted as a skip for that reason, once."""
+        # A sitemap that is also linked to is both read and delivered as a page.
+        prefix = "m" if request.kind is Kind.SITEMAP else ""
+        item = [
+            self.domain_of(request.url),
+            prefix + self.fingerprint(request.url),
+            request.encode(),
+        ]
+        return [*item, refusal] if refusal else item
+
+    async def admit(self, terms: Terms, items: Sequence[Item]) -> list[str]:
+        """Return a `Verdict` for each item, once all are in Redis or in the overflow."""
+        verdicts: list[str] = []
+        for start in range(0, len(items), BATCH):
+            part = list(items[start : start + BATCH])
+            token = terms.token and f"{terms.token}/{start}"
+            batch = _Batch(replace(terms, token=token), len(part), list(range(len(part))), part)
+            outcome = await self._offer(batch)
+            await self._spill(batch.without_room(outcome))
+            verdicts += outcome
+        return verdicts
+
+    async def drain(self) -> NoReturn:
+        """Bring requests back from the overflow as room appears."""
+        await self._overflow.drain(self._readmit)
+
+    async def _offer(self, batch: _Batch) -> list[str]:
+        shares = defaultdict(list)
+        for i, item in enumerate(batch.items):
+            shares[self._store.partition_of(item[0])].append(i)
+        verdicts = [""] * len(batch.items)
+        for partition, share in shares.items():
+            for i, verdict in zip(
+                share, await self._offer_to(partition, batch, share), strict=True
+            ):
+                verdicts[i] = verdict
+        return verdicts
+
+    async def _offer_to(self, partition: int, batch: _Batch, share: list[int]) -> str:
+        terms = batch.terms
+        try:
+            reply = await self._store.run(
+                "admit",
+                partition,
+                when_full=terms.hop,
+                run=terms.run,
+                score=-terms.priority,
+                domain_cap=terms.domain_cap,
+                max_queued=max(1, self._settings.max_queued // len(self._store.partitions)),
+                bypass=terms.bypass,
+                follows=terms.follows,
+                hop=terms.hop,
+                token=terms.token,
+                size=batch.size,
+                positions=[batch.positions[i] for i in share] if terms.token else None,
+                items=[batch.items[i] for i in share],
+            )
+        except OutOfMemoryError:
+            return Verdict.FULL * len(share)
+        return str(reply["verdicts"])
+
+    async def _spill(self, batch: _Batch) -> None:
+        """Store first and count second: a count without its batch would hold the crawl for ever."""
+        if batch.items:
+            name = secrets.token_urlsafe(9)
+            await self._overflow.put(jsonio.encode([name, time.time(), asdict(batch)]))
+            await self._count_spill(batch.terms.run, name, len(batch.items))
+
+    async def _readmit(self, stored: bytes) -> None:
+        name, spilled_at, fields = jsonio.decode(stored)
+        batch = _Batch(**fields | {"terms": Terms(**fields["terms"])})
+        turn_ends = time.monotonic() + min(TURN_SECONDS, spilled_at + TURN_SECONDS - time.time())
+        while True:
+            verdicts = await self._offer(batch)
+            batch = batch.without_room(verdicts)
+            if not batch.items:
+                break
+            await asyncio.sleep(0.1)
+            blocked = Verdict.FULL not in verdicts and Verdict.ADMITTED not in verdicts
+            if blocked and time.monotonic() > turn_ends:
+                await self._spill(batch)
+                break
+        await self._count_spill(batch.terms.run, name, 0)
+
+    async def _count_spill(self, run: str, name: str, size: int) -> None:
+        await self._store.run(
+            "count_spill", self._store.home_of(run), run=run, batch=name, size=size
+        )

@@ -1,0 +1,94 @@
+"""Applies incoming records to crawls: seeds, stop, pause and resume. A redelivery adds nothing."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from crawlfleet.frontier.admission import Admission, Terms
+from crawlfleet.frontier.options import Crawl, Options, escape
+from crawlfleet.frontier.requests import Kind, QueuedRequest
+from crawlfleet.frontier.runs import copy_flags
+from crawlfleet.frontier.store import Store
+from crawlfleet.utils import jsonio
+from crawlfleet.utils.jsonio import Record
+
+# A file whose feeder died stops holding its crawl open after this long.
+BATCH_LAPSE_SECONDS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """Where a record stands in its source, whose records are applied in order."""
+
+    source: str
+    offset: int
+    timestamp: int
+
+    @property
+    def id(self) -> str:
+        return f"{self.source}/{self.offset}/{self.timestamp}"
+
+
+@dataclass(frozen=True, slots=True)
+class Seeding:
+    """One crawl request."""
+
+    crawl: Crawl
+    options: Options
+    seeds: Sequence[tuple[str, str]]
+    """Each URL with its address, or an empty one."""
+    priority: int = 1
+    max_pages: int | None = None
+    expires: int | None = None
+    """Unix seconds. As with `max_pages`, None leaves the crawl's value and 0 clears it."""
+    batch: Record | None = None
+
+
+async def add_seeds(
+    store: Store, admission: Admission, seeding: Seeding, position: Position
+) -> None:
+    home, fields = _addressing(store, seeding.crawl, position)
+    options = seeding.options
+    stored = jsonio.encode(options.to_record())
+    opened = await store.run(
+        "open_record",
+        home,
+        options=stored.decode(),
+        digest="#" + hashlib.blake2b(stored, digest_size=16).hexdigest(),
+        max_pages=seeding.max_pages,
+        expires=seeding.expires and seeding.expires * 1000,
+        **fields,
+    )
+    if not opened:
+        return
+    run, needs_robots = opened["run"], options.obey_robots or options.sitemaps
+    await copy_flags(store, run)
+    terms = Terms(run, seeding.priority, options.domain_max_pages, bypass=True, token=position.id)
+    requests = (
+        QueuedRequest(Kind.SEED, run, opened["options"], url, needs_robots, ip=ip)
+        for url, ip in seeding.seeds
+    )
+    await admission.admit(terms, [admission.item(request) for request in requests])
+    lapse_ms = BATCH_LAPSE_SECONDS * 1000
+    await store.run("close_record", home, run=run, batch=seeding.batch, lapse_ms=lapse_ms, **fields)
+
+
+async def steer(store: Store, crawl: Crawl, action: str, position: Position, job: Record) -> None:
+    """Stop, pause or resume; `job` reaches the Redis monitor in the same atomic step."""
+    home, fields = _addressing(store, crawl, position)
+    encoded = jsonio.encode(job).decode()
+    reply = await store.run("steer_crawl", home, action=action, job=encoded, **fields)
+    await copy_flags(store, reply["run"])
+
+
+def _addressing(store: Store, crawl: Crawl, position: Position) -> tuple[int, dict[str, Any]]:
+    home = store.partition_of(crawl.key)
+    described = {
+        "key": crawl.key,
+        "ids": jsonio.encode(crawl.ids).decode(),
+        "spider": escape(crawl.spiderid),
+        "home": home,
+        "partitions": len(store.partitions),
+    }
+    return home, {"crawl": described, "record": asdict(position) | {"id": position.id}}

@@ -1,0 +1,164 @@
+"""A crawler's side of the frontier: leases, and the reports that end them."""
+
+import base64
+import itertools
+import secrets
+import time
+import zlib
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from crawlfleet.frontier.options import escape
+from crawlfleet.frontier.requests import QueuedRequest
+from crawlfleet.frontier.rules import default_policy
+from crawlfleet.frontier.store import Store
+from crawlfleet.utils import jsonio
+from crawlfleet.utils.jsonio import Record
+from crawlfleet.utils.settings import Settings
+
+LANE_LAPSE_SECONDS = 600
+
+
+class Mode(StrEnum):
+    PAGE = "page"
+    ROBOTS = "robots"
+    """Fetch the origin's robots.txt, and give the request back."""
+    DOOMED = "doomed"
+    """Fetch nothing, and report the lease's `error`."""
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    """The right to one hit on a domain, until `deadline` on this process's monotonic clock."""
+
+    id: str
+    partition: int
+    deadline: float
+    counted: bool = True
+    """A limit waits to hear when the request was really sent."""
+    hit: bool = False
+    """The site may have seen a connection."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    slot: Slot
+    request: QueuedRequest
+    priority: int
+    mode: Mode
+    capped: bool
+    """The crawl has `max_pages`."""
+    suspect: bool
+    rules: int | None
+    """The version of the origin's robots.txt; None if it has no rules."""
+    error: Record | None
+
+
+@dataclass(frozen=True, slots=True)
+class Exchanged:
+    leases: list[Lease]
+    wait: float
+    """Seconds until more may be due."""
+
+
+class Lessee:
+    """One crawler's calls. Reports are as lua/exchange.lua takes them."""
+
+    def __init__(self, store: Store, settings: Settings, spiderid: str) -> None:
+        self._store = store
+        self._seconds = settings.lease_seconds
+        self._owner = secrets.token_urlsafe(6)
+        self._calls = itertools.count()
+        self._turns = [False for _ in store.partitions]
+        self.spider = escape(spiderid)
+        self.lane = escape(settings.egress_label) or None
+        self.policy = default_policy(settings, spiderid)
+
+    async def exchange(
+        self, partition: int, reports: list[Record], renew: list[Slot], want: int, suspect: bool
+    ) -> Exchanged:
+        """Lease up to `want` requests. A slot that was lost gets a deadline in the past."""
+        deadline = time.monotonic() + self._seconds
+        self._turns[partition] ^= want > 0
+        reply = await self._store.run(
+            "exchange",
+            partition,
+            call=self._new_id(),
+            reports=reports,
+            renew=[slot.id for slot in renew],
+            want=want,
+            suspect=suspect,
+            newest_first=self._turns[partition],
+            lane=self.lane,
+            **self._terms(),
+        )
+        lost = set(reply["lost"])
+        for slot in renew:
+            slot.deadline = 0 if slot.id in lost else deadline
+        leases = [_as_lease(fields, partition, deadline) for fields in reply["leases"]]
+        return Exchanged(leases, reply["wait"] / 1000)
+
+    async def borrow(self, domain: str) -> Slot | float:
+        """A slot for a request that is in no queue, or how many seconds to wait for one."""
+        partition = self._store.partition_of(domain)
+        slot = Slot(self._new_id(), partition, time.monotonic() + self._seconds)
+        reply = await self._store.run(
+            "borrow", partition, id=slot.id, domain=domain, **self._terms()
+        )
+        return slot if reply.get("granted") else float(reply["wait"] / 1000)
+
+    async def keep_lane(self) -> None:
+        """Call now and then, if this crawler has an egress label."""
+        fields = {"spider": self.spider, "lane": self.lane, "lapse_ms": LANE_LAPSE_SECONDS * 1000}
+        for partition in self._store.partitions:
+            cursor = None
+            while cursor != "0":
+                cursor = (await self._store.run("keep_lane", partition, cursor=cursor, **fields))[
+                    "cursor"
+                ]
+
+    def _new_id(self) -> str:
+        return f"{self._owner}{next(self._calls)}."
+
+    def _terms(self) -> dict[str, Any]:
+        return {"spider": self.spider, "policy": self.policy, "lease_ms": int(self._seconds * 1000)}
+
+
+async def claim_ticket(store: Store, request: QueuedRequest) -> str:
+    """`granted`, `later` or `never`: may this request be one of its crawl's `max_pages`?"""
+    home = store.home_of(request.run)
+    return str(
+        (await store.run("claim_ticket", home, run=request.run, request=request.id))["answer"]
+    )
+
+
+async def close_ticket(store: Store, request: QueuedRequest, *, spent: bool) -> None:
+    home = store.home_of(request.run)
+    await store.run("close_ticket", home, run=request.run, request=request.id, spent=spent)
+
+
+def pack_robots(body: bytes, delay: float, keep: float) -> Record:
+    """The `robots` of a settle report."""
+    rules = {"rules": base64.b64encode(zlib.compress(body)).decode()} if body.strip() else {}
+    return {"delay": round(delay * 1000), "keep": round(keep * 1000), **rules}
+
+
+async def read_robots(store: Store, partition: int, origin: str) -> bytes | None:
+    """None if it has expired since the lease."""
+    rules = (await store.run("read_robots", partition, origin=origin)).get("rules")
+    return zlib.decompress(base64.b64decode(rules)) if rules else None
+
+
+def _as_lease(fields: Record, partition: int, deadline: float) -> Lease:
+    view = fields["view"]
+    return Lease(
+        slot=Slot(fields["id"], partition, deadline, view.get("counted", False)),
+        request=QueuedRequest.decode(fields["member"]),
+        priority=-fields["score"],
+        mode=Mode(view["mode"]),
+        capped=view["capped"],
+        suspect=view.get("suspect", False),
+        rules=view.get("rules"),
+        error=jsonio.decode(view["error"]) if "error" in view else None,
+    )

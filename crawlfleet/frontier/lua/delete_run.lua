@@ -1,0 +1,5 @@
+-- Deletes all that this partition has of a run.
+-- In:  run
+
+for _, name in ipairs(RUN_KEYS) do call('UNLINK', key(name, input.run)) end
+return reply({})

@@ -1,0 +1,91 @@
+-- A crawl's state in its home partition.
+--
+-- The home copy of a run also has: crawl, ids (JSON), number, started, closed (when it finished or
+-- ended), version and copied (of its flags), opens (grows whenever work may have been added),
+-- spilled, claimed and spent (tickets).
+--@include runs
+
+local EPOCH = 1767225600000
+
+local function set_flag(id, flag, value)
+  local run_key = key('run', id)
+  if (call('HGET', run_key, flag) or nil) == (value and tostring(value) or nil) then return end
+  if value then call('HSET', run_key, flag, value) else call('HDEL', run_key, flag) end
+  call('HINCRBY', run_key, 'version', 1)
+  ask_review(id)
+end
+
+local function set_open(id, open)
+  local entry = call('HGET', key('run', id), 'crawl') .. ' ' .. id
+  if open then
+    call('ZADD', key('active'), 0, entry)
+    call('HDEL', key('run', id), 'closed')
+  else
+    call('ZREM', key('active'), entry)
+    call('HSET', key('run', id), 'closed', now)
+  end
+end
+
+local function base36(n)
+  local text = ''
+  repeat
+    text = string.sub('0123456789abcdefghijklmnopqrstuvwxyz', n % 36 + 1, n % 36 + 1) .. text
+    n = math.floor(n / 36)
+  until n == 0
+  return text
+end
+
+-- A run's id modulo the number of partitions is its home. It starts from the clock, so that a
+-- Redis that lost its data does not reuse an id that a crawler still has in a cache.
+local function start_run(crawl, number)
+  local last = tonumber(call('HGET', key('counters'), 'last_run')) or 0
+  local serial = math.max(last + 1, math.floor((now - EPOCH) / 1000))
+  local id = base36(serial * crawl.partitions + crawl.home)
+  call('HSET', key('counters'), 'last_run', serial)
+  call('HSET', key('crawl', crawl.key), 'run', id)
+  call('HSET', key('run', id), 'crawl', crawl.key, 'ids', crawl.ids, 'spider', crawl.spider,
+       'number', number, 'started', now, 'closed', now, 'finished', 1, 'version', 1)
+  return id
+end
+
+-- A crawl that is stopped or paused before its first seed gets an empty run to remember that.
+local function current_run(crawl)
+  return call('HGET', key('crawl', crawl.key), 'run') or start_run(crawl, 1)
+end
+
+-- A source's records are applied in order, so its highest offset tells a redelivery. An offset
+-- that falls while the timestamp rises is from a topic that was made anew.
+local function read_mark(crawl, record)
+  local mark = call('HGET', key('crawl', crawl.key), 'at/' .. record.source)
+  if mark then return cmsgpack.unpack(mark) end
+end
+
+local function was_applied(crawl, record)
+  local offset, timestamp = read_mark(crawl, record)
+  return offset and record.offset <= offset and record.timestamp <= timestamp
+end
+
+local function mark_applied(crawl, record)
+  local _, timestamp = read_mark(crawl, record)
+  call('HSET', key('crawl', crawl.key), 'at/' .. record.source,
+       cmsgpack.pack(record.offset, math.max(timestamp or -1, record.timestamp)))
+end
+
+local function update_quota(id)
+  local f = call('HMGET', key('run', id), 'max_pages', 'claimed', 'spent')
+  local cap, quota = tonumber(f[1]), nil
+  if cap and (tonumber(f[2]) or 0) >= cap then
+    quota = (tonumber(f[3]) or 0) >= cap and 'spent' or 'claimed'
+  end
+  set_flag(id, 'quota', quota)
+end
+
+-- Returns false if it had ended before.
+local function end_run(id, reason)
+  if call('HEXISTS', key('run', id), 'ended') == 1 then return false end
+  end_here(id, reason)
+  call('HINCRBY', key('run', id), 'version', 1)
+  set_open(id, false)
+  ask_review(id)
+  return true
+end

@@ -1,0 +1,84 @@
+-- Starts every script: its input, Redis's clock in milliseconds, and the whole key layout.
+--
+-- A script is called with KEYS = cf/format, cf/never and one JSON object, and returns another.
+-- The first key always exists and the second never does, so that Redis Cluster answers TRYAGAIN
+-- while the slot moves. On Redis Cluster each name starts with its partition's hash tag.
+--
+-- <spider>:<domain>:queue  zset    members (include/members.lua), scored by minus their priority
+-- cf/format                string  format version and number of partitions
+-- cf/counters              hash    seq, queued, last_run, ticked, grace
+-- cf/spiders               set     spiders with queues
+-- cf/due/<spider>          zset    domains with a queue, scored by when to look at them next
+-- cf/lanes/<spider>        zset    egress labels, scored by when they lapse
+-- cf/due/<spider>/<label>  zset    the due set of the crawlers with that label
+-- cf/parked                zset    requests that wait for a time, scored by it
+-- cf/leases                hash    lease id -> lease (include/leases.lua)
+-- cf/deadlines             zset    lease ids, scored by deadline
+-- cf/limit/<name>          string  a domain's pace (include/limits.lua); expires
+-- cf/hits/<name>           list    its latest send times, newest first; expires
+-- cf/origin/<origin>       hash    robots.txt and failures (include/origins.lua); expires
+-- cf/rules                 hash    domain -> the operator's limits
+-- cf/bans                  hash    banned names, in every partition
+-- cf/check                 zset    runs, scored by when the Redis monitor is to review them
+-- cf/outbox                stream  replies and events that are not yet on Kafka
+-- cf/unreadable            set     members that crawlfleet did not write
+-- cf/nodes, cf/tallies/*           live services and their counts, in partition 0
+--
+-- Per run, in every partition:
+-- cf/run/<run>             hash    flags and counters (include/runs.lua)
+-- cf/seen/<run>            set     fingerprints
+-- cf/batches/<run>         hash    token -> verdicts, for what bypasses the seen set
+-- cf/backlog/<run>         zset    domains, scored by their waiting requests
+-- cf/levels/<run>          hash    domain -> waiting requests by priority
+-- cf/pages/<run>           hash    domain -> requests admitted under domain_max_pages
+-- cf/held/<run>            zset    requests set aside while the run may not be fetched
+-- cf/skips/<run>           hash    reason -> count
+-- cf/samples/<run>         hash    reason -> the first few URLs
+-- cf/budgets/<run>         hash    trap defence's accounts
+--
+-- In the crawl's home partition alone:
+-- cf/crawl/<crawl>         hash    its current run, and how far each source has been applied
+-- cf/active                zset    "<crawl> <run>" of open runs, in lexical order
+-- cf/options/<run>         hash    number -> options, and their digest -> number
+-- cf/holds/<run>           zset    records and files being admitted, scored by when they lapse
+-- cf/spills/<run>          hash    batch -> requests in the overflow, 0 once drained
+-- cf/tickets/<run>         hash    request id -> 0 claimed, 1 spent, under max_pages
+local RUN_KEYS = {'seen', 'batches', 'backlog', 'levels', 'pages', 'held', 'skips', 'samples',
+                  'budgets', 'options', 'holds', 'spills', 'tickets', 'run'}
+
+local call = redis.call
+local input = cjson.decode(ARGV[1])
+local tag = string.sub(KEYS[1], 1, -#'cf/format' - 1)
+local clock = call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+local function key(name, id)
+  if id then return tag .. 'cf/' .. name .. '/' .. id end
+  return tag .. 'cf/' .. name
+end
+
+local function queue_key(spider, domain)
+  return tag .. spider .. ':' .. domain .. ':queue'
+end
+
+local function notify(channel)
+  call('PUBLISH', 'cf/wake/' .. channel, tag)
+end
+
+local function as_table(pairs_list)
+  local result = {}
+  for i = 1, #pairs_list, 2 do result[pairs_list[i]] = pairs_list[i + 1] end
+  return result
+end
+
+local function first_score(zset)
+  return tonumber(call('ZRANGE', zset, 0, 0, 'WITHSCORES')[2])
+end
+
+-- Includes gather their changes in memory and register here how to write them.
+local writers = {}
+
+local function reply(result)
+  for i = #writers, 1, -1 do writers[i]() end
+  return cjson.encode(result)
+end

@@ -1,0 +1,91 @@
+-- A lease's life. Each step finds the lease as the step before left it, so that repeating one, or
+-- taking one after the lease was reclaimed, changes nothing.
+--
+-- A lease is {id, at, spider, domain} and, unless borrowed, {member, score, run, origin, view}.
+-- `slot`, `unsent` and `probe` mark what it still holds.
+--@include waiting limits origins
+
+local leases = {}
+
+local function get_lease(id)
+  if leases[id] == nil then
+    local packed = call('HGET', key('leases'), id)
+    leases[id] = packed and cmsgpack.unpack(packed) or false
+  end
+  return leases[id]
+end
+
+local function keep_lease(lease)
+  lease.changed = true
+  leases[lease.id] = lease
+end
+
+writers[#writers + 1] = function()
+  for id, lease in pairs(leases) do
+    if lease and lease.changed then
+      lease.changed = nil
+      call('HSET', key('leases'), id, cmsgpack.pack(lease))
+    end
+  end
+end
+
+local function extend(id, ms)
+  call('ZADD', key('deadlines'), now + ms, id)
+end
+
+-- The origin answered or did not: `report` has `error` for a failure that counts against it.
+local function judge_origin(lease, report)
+  if report.error then
+    note_failure(lease.origin, report.error, report.give_up)
+  elseif report.answered then
+    note_answer(lease.origin)
+  end
+end
+
+local function put_back(run, lease, member, delay)
+  if run.ended then
+    count(run, 'settled', 1)
+    count_skip(run, run.ended, 1)
+    return
+  end
+  count_queued(run, lease.domain, lease.score, 1)
+  if delay > 0 then
+    park(lease.domain, lease.score, member, now + delay)
+  else
+    enqueue(lease.spider, lease.domain, lease.score, member)
+    hasten(lease.spider, lease.domain, now)
+  end
+end
+
+-- `ending` has `counter` ('crawled' or 'failed'), `skip` (a reason) or `again` (a delay, with a
+-- new `member` if the request has changed); and may have `skips`, `robots`, `hit` and `reclaimed`.
+local function settle(lease, ending)
+  free_slot(lease, ending)
+  call('HDEL', key('leases'), lease.id)
+  call('ZREM', key('deadlines'), lease.id)
+  leases[lease.id] = false
+  if not lease.member then return end
+
+  judge_origin(lease, ending)
+  if ending.robots then
+    local limit = get_limit(lease.limit)
+    limit.delay, limit.changed = ending.robots.delay > 0 and ending.robots.delay or nil, true
+    store_robots(lease.origin, ending.robots, math.max(now, limit.next or 0, limit.rest or 0))
+  end
+  if lease.probe then
+    edit_origin(lease.origin, 'HDEL', 'probe', 'probed')
+    hasten_all(lease.domain)
+  end
+
+  local run, request = get_run(lease.run), read_member(lease.member)
+  count(run, 'flying', -1)
+  if ending.again then
+    local reclaims = request.reclaims + (ending.reclaimed and 1 or 0)
+    put_back(run, lease, with_reclaims(ending.member or lease.member, reclaims), ending.again)
+    return
+  end
+  count(run, 'settled', 1)
+  if ending.counter then count(run, ending.counter, 1) end
+  if ending.skip then count_skip(run, ending.skip, 1, request.url) end
+  for reason, n in pairs(ending.skips or {}) do count_skip(run, reason, n) end
+end

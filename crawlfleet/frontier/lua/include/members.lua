@@ -1,0 +1,17 @@
+-- Reads what scripts need of a queue member; frontier/requests.py describes the whole format.
+
+local function read_member(member)
+  local state, kind, run, url = string.match(member, '^([-%d])(%a)(%w+) %d+ %d+ (%S+)', 11)
+  if not state then return nil end
+  local scheme, authority = string.match(url, '^(%a+://)([^/]*)')
+  return {
+    member = member, run = run, url = url,
+    fresh = state == '-', reclaims = tonumber(state) or 0,
+    needs_robots = string.byte(kind) < 97,
+    origin = scheme .. string.match(authority, '[^@]*$'),
+  }
+end
+
+local function with_reclaims(member, reclaims)
+  return string.sub(member, 1, 10) .. math.min(reclaims, 9) .. string.sub(member, 12)
+end

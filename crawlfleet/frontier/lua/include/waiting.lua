@@ -1,0 +1,64 @@
+-- Moves waiting requests between their queue, the parked set and their run's held set.
+--@include members runs due
+
+local queued_change = 0
+
+writers[#writers + 1] = function()
+  if queued_change ~= 0 then call('HINCRBY', key('counters'), 'queued', queued_change) end
+end
+
+-- A request starts (n > 0) or stops (n < 0) waiting in Redis.
+local function count_queued(run, domain, score, n)
+  queued_change = queued_change + n
+  count_waiting(run, domain, score, n)
+end
+
+local function enqueue(spider, domain, score, member)
+  call('ZADD', queue_key(spider, domain), score, member)
+  schedule(spider, domain)
+end
+
+local function park(domain, score, member, till)
+  call('ZADD', key('parked'), till, domain .. ' ' .. score .. ' ' .. member)
+end
+
+-- What its run's flags mean for a request: nil if it may be fetched, 'hold' or 'drop'.
+local function fate(run, request)
+  if run.ended or (run.quota == 'spent' and request.fresh) then return 'drop' end
+  if run.paused or (run.quota and request.fresh) or (run.expires and run.expires <= now) then
+    return 'hold'
+  end
+end
+
+local function hold(run, domain, score, member)
+  call('ZADD', key('held', run.id), score, domain .. ' ' .. member)
+end
+
+-- An ended run's requests were counted when it ended.
+local function drop(run, domain, score, request)
+  count_queued(run, domain, score, -1)
+  if not run.ended then
+    count(run, 'settled', 1)
+    count_skip(run, 'max_pages', 1, request.url)
+  end
+end
+
+local function restore(domain, score, member)
+  local request = read_member(member)
+  local run = get_run(request.run)
+  if fate(run, request) == 'drop' then
+    drop(run, domain, score, request)
+  else
+    enqueue(run.spider, domain, score, member)
+  end
+end
+
+-- Returns when the next parked request is due, or nil.
+local function unpark()
+  local next_at = first_score(key('parked'))
+  if not next_at or next_at > now then return next_at end
+  local entries = call('ZRANGEBYSCORE', key('parked'), '-inf', now, 'LIMIT', 0, 200)
+  for _, entry in ipairs(entries) do restore(string.match(entry, '^(%S+) (%S+) (.*)$')) end
+  call('ZREMRANGEBYRANK', key('parked'), 0, #entries - 1)
+  return first_score(key('parked'))
+end

@@ -1,0 +1,16 @@
+-- Reads a run's waiting requests by domain, from its counters.
+-- In:  run, and one of: largest (how many); cursor (to walk them all); domains (to look up)
+-- Out: backlog {domain: count}, cursor
+
+local backlog, cursor, entries = key('backlog', input.run), nil, {}
+if input.largest then
+  entries = call('ZRANGE', backlog, 0, input.largest - 1, 'REV', 'WITHSCORES')
+elseif input.cursor then
+  cursor, entries = unpack(call('ZSCAN', backlog, input.cursor, 'COUNT', 1000))
+end
+local counts = {}
+for i = 1, #entries, 2 do counts[entries[i]] = tonumber(entries[i + 1]) end
+for _, domain in ipairs(input.domains or {}) do
+  counts[domain] = tonumber(call('ZSCORE', backlog, domain))
+end
+return reply({backlog = counts, cursor = cursor})

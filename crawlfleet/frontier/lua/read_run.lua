@@ -1,0 +1,17 @@
+-- Reads what this partition has of a run.
+-- In:  run, or crawl (a key) for its current run
+-- Out: run, fields, skips, samples, domains (how many have a backlog), now, and
+--      held_until (when its last hold lapses; -1 for never) if it is held open
+
+local id = input.run or call('HGET', key('crawl', input.crawl), 'run')
+if not id then return reply({fields = {}}) end
+local last_hold = call('ZRANGE', key('holds', id), -1, -1, 'WITHSCORES')[2]
+local held_until = last_hold == 'inf' and -1 or tonumber(last_hold)
+return reply({
+  run = id, now = now,
+  fields = as_table(call('HGETALL', key('run', id))),
+  skips = as_table(call('HGETALL', key('skips', id))),
+  samples = as_table(call('HGETALL', key('samples', id))),
+  domains = call('ZCARD', key('backlog', id)),
+  held_until = held_until and (held_until < 0 or held_until > now) and held_until or nil,
+})

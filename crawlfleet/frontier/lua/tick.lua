@@ -1,0 +1,26 @@
+-- The Redis monitor's upkeep of one partition: reclaims overdue leases and unparks requests.
+-- In:  lease_ms; everything (no crawler is alive, so take back every lease without suspicion)
+-- Out: reclaimed, more (call again at once)
+--@include leases
+
+local SLICE, OUTAGE = 200, 4000
+local counters = call('HMGET', key('counters'), 'ticked', 'grace')
+local grace = tonumber(counters[2]) or 0
+-- After a silence, Redis may have been away: crawlers get one lease period to renew.
+if counters[1] and now - counters[1] > OUTAGE then grace = now + input.lease_ms end
+call('HSET', key('counters'), 'ticked', now, 'grace', grace)
+
+local overdue = {}
+if input.everything or now >= grace then
+  local before = input.everything and '+inf' or now
+  overdue = call('ZRANGEBYSCORE', key('deadlines'), '-inf', before, 'LIMIT', 0, SLICE)
+end
+for _, id in ipairs(overdue) do
+  local lease = get_lease(id)
+  -- A request that is only to be reported as failed is never fetched, so it killed nobody.
+  local suspect = not input.everything and lease.limit ~= nil
+  settle(lease, {again = 0, hit = true, reclaimed = suspect})
+end
+
+local next_parked = unpark()
+return reply({reclaimed = #overdue, more = #overdue == SLICE or (next_parked or NEVER) <= now})

@@ -1,0 +1,101 @@
+"""Which services are alive, and what they have counted."""
+
+import asyncio
+import contextlib
+import os
+import secrets
+import socket
+from collections import Counter, defaultdict
+from dataclasses import asdict, dataclass
+from typing import NoReturn
+
+from crawlfleet.frontier.store import Store
+from crawlfleet.utils import jsonio
+from crawlfleet.utils.jsonio import Record
+
+WINDOWS = (900, 3600, 21600, 43200, 86400, 604800)
+LAPSE_SECONDS = 10
+
+Tally = dict[str, int]
+"""A count in each rolling window, keyed by its seconds, and in the `lifetime`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    role: str
+    id: str
+    host: str
+    pid: int
+    spiderid: str | None = None
+    policy: Record | None = None
+
+
+class Presence:
+    """This service's heartbeat, which carries its counts."""
+
+    def __init__(
+        self, store: Store, role: str, spiderid: str | None = None, policy: Record | None = None
+    ) -> None:
+        self.node = Node(
+            role, secrets.token_hex(6), socket.gethostname(), os.getpid(), spiderid, policy
+        )
+        self._store = store
+        self._counts: Counter[tuple[str, ...]] = Counter()
+        self._serial = 0
+        self._lock = asyncio.Lock()
+
+    def count(self, *name: str) -> None:
+        self._counts[name] += 1
+
+    async def beat(self) -> NoReturn:
+        """Report until cancelled, and then say that this service has left."""
+        try:
+            while True:
+                await self.report()
+                for _ in range(3):
+                    await asyncio.sleep(1)
+                    if self._counts:
+                        break
+        finally:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self.report(leaving=True), 0.3)
+
+    async def report(self, *, leaving: bool = False) -> None:
+        async with self._lock:
+            counts, self._counts = self._counts, Counter()
+            self._serial += 1
+            await self._store.run(
+                "report_node",
+                0,
+                id=self.node.id,
+                node=None if leaving else jsonio.encode(asdict(self.node)).decode(),
+                lapse_ms=LAPSE_SECONDS * 1000,
+                serial=self._serial,
+                counts={"\t".join((self.node.role, *name)): n for name, n in counts.items()},
+            )
+
+
+async def live_nodes(store: Store) -> list[Node]:
+    return [Node(**jsonio.decode(node)) for node in (await store.run("read_nodes", 0))["nodes"]]
+
+
+def empty_tally() -> Tally:
+    return dict.fromkeys([*map(str, WINDOWS), "lifetime"], 0)
+
+
+async def read_tallies(store: Store) -> defaultdict[tuple[str, ...], Tally]:
+    """Counts by (role, name, rest). Windows to an hour move by the minute, others by the hour."""
+    reply = await store.run("read_nodes", 0, tallies=True)
+    tallies: defaultdict[tuple[str, ...], Tally] = defaultdict(empty_tally)
+    spans = {"minutes": (60, WINDOWS[:2]), "hours": (3600, WINDOWS[2:])}
+    for name, buckets in reply["tallies"].items():
+        for bucket, counts in buckets.items():
+            windows = ["lifetime"]
+            if name in spans:
+                step, covered = spans[name]
+                age = reply["now"] / 1000 - (int(bucket) + 1) * step
+                windows = [str(window) for window in covered if age < window]
+            for counter, n in jsonio.decode(counts).items():
+                for window in windows:
+                    tallies[tuple(counter.split("\t", 3))][window] += n
+    return tallies

@@ -1,0 +1,60 @@
+"""The Redis monitor's work: jobs to answer and runs to review, each offered until it is done."""
+
+from dataclasses import dataclass
+
+from crawlfleet.frontier.store import Store
+from crawlfleet.utils import jsonio
+from crawlfleet.utils.jsonio import Record
+
+# Work that a monitor has held for this long is offered again, in case it died.
+CLAIM_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    partition: int
+    id: str
+    content: Record
+    ended_run: str | None
+    """The run that this job's request ended."""
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    partition: int
+    run: str
+    claim: str
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    jobs: list[Job]
+    reviews: list[Review]
+    wait: float
+    """Seconds until the next review is due."""
+
+
+async def post_job(store: Store, name: str, content: Record) -> None:
+    """Jobs of one name go to one partition, and so are taken in order."""
+    await store.run("post_job", store.partition_of(name), job=jsonio.encode(content).decode())
+
+
+async def take_work(store: Store, partition: int, *, jobs: int, reviews: int) -> Work:
+    claim_ms = CLAIM_SECONDS * 1000
+    reply = await store.run("take_work", partition, jobs=jobs, reviews=reviews, claim_ms=claim_ms)
+    return Work(
+        [Job(partition, j["id"], jsonio.decode(j["job"]), j["run"] or None) for j in reply["jobs"]],
+        [Review(partition, run, reply["claim"]) for run in reply["runs"]],
+        reply["wait"] / 1000,
+    )
+
+
+async def finish_job(store: Store, job: Job) -> None:
+    await store.run("finish_work", job.partition, job=job.id)
+
+
+async def finish_review(store: Store, review: Review, again: float | None) -> None:
+    """`again` is when the run next needs a review, on Redis's clock."""
+    await store.run(
+        "finish_work", review.partition, run=review.run, claim=review.claim, again=again
+    )

@@ -1,0 +1,96 @@
+"""A request as it waits in a queue, and its form as a sorted-set member.
+
+    <sequence: 10 hex><state><kind><run> <options> <depth> <url>[ <referer> <ip> <JSON>]
+
+The sequence number keeps equal priorities first in, first out. The state is `-` until the request
+is first leased, then how often it was reclaimed. The kind is in upper case if robots.txt is needed
+first. The referer is `<characters shared with the URL>,<the rest>`.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from enum import StrEnum
+from os.path import commonprefix
+from typing import Self
+
+from crawlfleet.utils import jsonio
+
+
+class Kind(StrEnum):
+    SEED = "s"
+    LINK = "l"
+    SITEMAP = "m"
+    LISTED = "p"
+    """A page that a sitemap names."""
+
+
+@dataclass(slots=True)
+class QueuedRequest:
+    kind: Kind
+    run: str
+    options: int
+    url: str
+    needs_robots: bool
+    depth: int = 0
+    referer: str = ""
+    ip: str = ""
+    sequence: str = ""
+
+    # Most requests have none of the rest, which is stored as JSON.
+    attempts: int = 0
+    """Fetches that have failed."""
+    chain: str = ""
+    """After a redirect, the id of the request that began the chain."""
+    via: list[str] | None = None
+    """The URLs that redirected here, in order."""
+    cookies: list[list[str]] | None = None
+    """`[URL, Set-Cookie]` of each cookie that was set along the chain."""
+    as_get: bool = False
+    """A redirect has dropped the seed's method and body."""
+    home: str = ""
+    """The seed's site, once a request with credentials has left it."""
+
+    @property
+    def id(self) -> str:
+        """The same through retries, redirects and crashes. Only a seed's URL can come twice."""
+        if self.chain:
+            return self.chain
+        distinct = self.sequence if self.kind is Kind.SEED else self.kind
+        text = f"{self.run} {distinct} {self.url}"
+        return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+
+    def encode(self) -> str:
+        """The member; without its sequence number, if it has yet to be admitted."""
+        state = "0" if self.sequence or self.chain else "-"
+        kind = self.kind.upper() if self.needs_robots else self.kind
+        referer = self.referer
+        if referer:
+            shared = len(commonprefix((self.url, referer)))
+            referer = f"{shared},{referer[shared:]}"
+        rest = {name: value for name in _RARE if (value := getattr(self, name))}
+        return (
+            f"{self.sequence}{state}{kind}{self.run} {self.options} {self.depth} {self.url} "
+            f"{referer} {self.ip} {jsonio.encode(rest).decode() if rest else ''}"
+        ).rstrip(" ")
+
+    @classmethod
+    def decode(cls, member: str) -> Self:
+        head, options, depth, url, referer, ip, rest = [*member.split(" ", 6), "", "", ""][:7]
+        if referer:
+            shared, _, remainder = referer.partition(",")
+            referer = url[: int(shared)] + remainder
+        return cls(
+            kind=Kind(head[11].lower()),
+            run=head[12:],
+            options=int(options),
+            url=url,
+            needs_robots=head[11].isupper(),
+            depth=int(depth),
+            referer=referer,
+            ip=ip,
+            sequence=head[:10],
+            **(jsonio.decode(rest) if rest else {}),
+        )
+
+
+_RARE = ("attempts", "chain", "via", "cookies", "as_get", "home")

@@ -1,0 +1,149 @@
+"""Reads a run's state, and keeps its flags the same in every partition."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from crawlfleet.frontier.options import Crawl, Options
+from crawlfleet.frontier.store import Store
+from crawlfleet.utils import jsonio
+
+_FLAGS = ("spider", "ended", "finished", "paused", "quota", "unfollowed", "expires", "max_pages")
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """A run as its home partition has it. Times are Redis's, in milliseconds."""
+
+    id: str
+    crawl: Crawl
+    number: int
+    now: int
+    started: int
+    closed: int | None
+    expires: int | None
+    ended: str | None
+    """`stopped` or `expired`."""
+    unfollowed: str | None
+    """How the run before it ended, if that keeps this one from following links."""
+    finished: bool
+    paused: bool
+    quota_spent: bool
+    opens: int
+    spilled: int
+    held_until: int | None
+    """When the last record or file stops holding it open: -1 while one is being admitted."""
+
+    @property
+    def state(self) -> str:
+        if self.ended:
+            return self.ended
+        if self.paused:
+            return "paused"
+        if not self.opens:
+            return "unknown"
+        return (self.unfollowed or "finished") if self.finished else "running"
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    """A run's counters, summed over the partitions."""
+
+    admitted: int
+    settled: int
+    flying: int
+    crawled: int
+    failed: int
+    purged: int
+    domains: int
+    skipped: dict[str, int]
+    samples: dict[str, list[str]]
+
+    @property
+    def pending(self) -> int:
+        return self.admitted - self.settled - self.flying
+
+
+async def read_run(store: Store, run: str) -> Run | None:
+    return _as_run(await store.run("read_run", store.home_of(run), run=run))
+
+
+async def current_run(store: Store, crawl: Crawl) -> Run | None:
+    return _as_run(await store.run("read_run", store.partition_of(crawl.key), crawl=crawl.key))
+
+
+async def read_totals(store: Store, run: str | None) -> Totals:
+    """All zero for no run."""
+    parts = await store.run_everywhere("read_run", run=run) if run else []
+    skipped: Counter[str] = Counter()
+    samples: dict[str, list[str]] = {}
+    for part in parts:
+        skipped.update({reason: int(n) for reason, n in part["skips"].items()})
+        for reason, urls in part["samples"].items():
+            samples[reason] = [*samples.get(reason, []), *urls.split()][:5]
+    counters = {
+        name: sum(int(part["fields"].get(name, 0)) for part in parts)
+        for name in ("admitted", "settled", "flying", "crawled", "failed", "purged")
+    }
+    domains = sum(part["domains"] for part in parts)
+    return Totals(**counters, domains=domains, skipped=dict(skipped), samples=samples)
+
+
+async def read_options(store: Store, run: str, number: int) -> tuple[Crawl, Options] | None:
+    """None once the run has been deleted."""
+    reply = await store.run("read_options", store.home_of(run), run=run, number=number)
+    if "ids" not in reply or "options" not in reply:
+        return None
+    return Crawl(**jsonio.decode(reply["ids"])), Options.from_record(
+        jsonio.decode(reply["options"])
+    )
+
+
+async def copy_flags(store: Store, run: str) -> None:
+    """Whoever changes a flag calls this; so does every review, in case that one died."""
+    if len(store.partitions) == 1:
+        return
+    home = store.home_of(run)
+    fields = (await store.run("read_run", home, run=run))["fields"]
+    if fields.get("version") == fields.get("copied"):
+        return
+    version = int(fields["version"])
+    flags = {flag: fields.get(flag, False) for flag in _FLAGS}
+    await asyncio.gather(
+        *(
+            store.run("copy_flags", partition, run=run, version=version, flags=flags)
+            for partition in store.partitions
+            if partition != home
+        )
+    )
+    await store.run("copy_flags", home, run=run, version=version)
+
+
+async def count_purged(store: Store, run: str) -> int:
+    """How many requests were waiting when the run ended."""
+    await copy_flags(store, run)
+    return (await read_totals(store, run)).purged
+
+
+def _as_run(reply: dict[str, Any]) -> Run | None:
+    fields = reply["fields"]
+    if "ids" not in fields:
+        return None
+    return Run(
+        id=reply["run"],
+        crawl=Crawl(**jsonio.decode(fields["ids"])),
+        number=int(fields["number"]),
+        now=reply["now"],
+        started=int(fields["started"]),
+        closed=int(fields["closed"]) if "closed" in fields else None,
+        expires=int(fields["expires"]) if "expires" in fields else None,
+        ended=fields.get("ended"),
+        unfollowed=fields.get("unfollowed"),
+        finished="finished" in fields,
+        paused="paused" in fields,
+        quota_spent=fields.get("quota") == "spent",
+        opens=int(fields.get("opens", 0)),
+        spilled=int(fields.get("spilled", 0)),
+        held_until=reply.get("held_until"),
+    )

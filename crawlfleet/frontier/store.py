@@ -1,0 +1,73 @@
+"""The frontier's partitions in Redis, and the running of scripts in them."""
+
+import asyncio
+import itertools
+import zlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from redis.asyncio import RedisCluster
+from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
+
+from crawlfleet.frontier import scripts
+from crawlfleet.frontier.format import FORMAT_KEY, check_format, warn_of_data_loss
+from crawlfleet.utils import jsonio
+from crawlfleet.utils.outage import Outage
+from crawlfleet.utils.redis_client import Redis, connect, describe, persist
+
+CLUSTER_PARTITIONS = 16
+
+
+class Store:
+    """Every call waits until Redis has answered it, so every script must be safe to repeat."""
+
+    def __init__(self, redis: Redis, tags: list[str], outage: Outage) -> None:
+        self.redis = redis
+        self.tags = tags
+        self.partitions = range(len(tags))
+        self.outage = outage
+
+    def partition_of(self, name: str) -> int:
+        """Where a domain's queues, or a crawl's own state, are kept."""
+        return zlib.crc32(name.encode()) % len(self.tags)
+
+    def home_of(self, run: str) -> int:
+        return int(run, 36) % len(self.tags)
+
+    async def run(
+        self, script: str, partition: int, *, when_full: bool = True, **fields: Any
+    ) -> Any:
+        """Fields that are None are left out, because Lua would take a JSON null as true."""
+        tag = self.tags[partition]
+        keys = (tag + FORMAT_KEY, tag + "cf/never")
+        args = (jsonio.encode({k: v for k, v in fields.items() if v is not None}),)
+        loaded = scripts.load(script, when_full=when_full)
+        return jsonio.decode(await persist(lambda: loaded(self.redis, keys, args), self.outage))
+
+    async def run_everywhere(self, script: str, **fields: Any) -> list[Any]:
+        return await asyncio.gather(*(self.run(script, p, **fields) for p in self.partitions))
+
+
+@asynccontextmanager
+async def open_store(url: str, *, service: bool = False) -> AsyncIterator[Store]:
+    """Check the stored format. A service waits for Redis, and warns if it could lose data."""
+    async with connect(url, wait=service) as redis:
+        outage = Outage(f"Redis at {describe(url)}")
+        tags = cluster_tags(CLUSTER_PARTITIONS) if isinstance(redis, RedisCluster) else [""]
+        await persist(lambda: check_format(redis, tags), outage)
+        # A private Redis on a unix socket is meant to end with its crawl.
+        if service and not url.startswith("unix:"):
+            await persist(lambda: warn_of_data_loss(redis), outage)
+        yield Store(redis, tags, outage)
+
+
+def cluster_tags(count: int) -> list[str]:
+    """One hash tag from each equal range of slots, so that nodes get equal shares."""
+    tags: dict[int, str] = {}
+    for number in itertools.count():
+        tag = f"{{{number}}}"
+        tags.setdefault(key_slot(tag.encode()) * count // REDIS_CLUSTER_HASH_SLOTS, tag)
+        if len(tags) == count:
+            break
+    return [tags[partition] for partition in range(count)]

@@ -1,0 +1,71 @@
+"""Takes one incoming record through validation to its plugin."""
+
+import logging
+
+from redis.exceptions import RedisError
+
+from crawlfleet.frontier.admission import Admission
+from crawlfleet.frontier.crawls import Position
+from crawlfleet.frontier.nodes import Presence
+from crawlfleet.plugins.base import ID, Context
+from crawlfleet.plugins.registry import parse_json, validate
+from crawlfleet.streams.consumer import Incoming
+from crawlfleet.streams.interfaces import Sink
+from crawlfleet.utils.errors import CrawlfleetError, InvalidRequest
+from crawlfleet.utils.jsonio import Record
+
+logger = logging.getLogger(__name__)
+
+
+class Intake:
+    def __init__(
+        self, context: Context, admission: Admission, sink: Sink, presence: Presence
+    ) -> None:
+        self._context = context
+        self._admission = admission
+        self._sink = sink
+        self._presence = presence
+
+    async def take(self, records: list[Incoming]) -> None:
+        """Returns once Redis has the work of every record, or Kafka has its rejection."""
+        for record in records:
+            self._presence.count("total")
+            fields: Record = {}
+            try:
+                fields = parse_json(record.value)
+                await self._dispatch(fields, record)
+            except InvalidRequest as error:
+                await self._reject(record, fields, error)
+            except (CrawlfleetError, RedisError):
+                # The record is sound: leave it uncommitted for when the cause has been mended.
+                raise
+            except Exception as error:
+                logger.exception("failed on the record at offset %d", record.offset)
+                cause = f"the monitor failed on it with {type(error).__name__}; see its log"
+                await self._reject(record, fields, InvalidRequest(None, cause))
+
+    async def _dispatch(self, fields: Record, record: Incoming) -> None:
+        plugin = validate(fields)
+        self._presence.count("plugin", plugin.handler)
+        if plugin.name == "stats":
+            await self._presence.report()
+        position = Position(f"{record.topic}/{record.partition}", record.offset, record.timestamp)
+        await plugin.handle(fields, position, self._context, self._admission)
+
+    async def _reject(self, record: Incoming, fields: Record, error: InvalidRequest) -> None:
+        self._presence.count("fail")
+        logger.info("rejected the record at %d/%d: %r", record.partition, record.offset, str(error))
+        ids = {
+            name: value[: ID["maxLength"]]
+            for name in ("appid", "crawlid", "spiderid", "uuid")
+            if isinstance(value := fields.get(name), str)
+        }
+        await self._sink.event(
+            {
+                "action": "rejected",
+                "error": {"field": error.field, "message": str(error)},
+                **ids,
+                "partition": record.partition,
+                "offset": record.offset,
+            }
+        )

@@ -1,0 +1,42 @@
+"""Looks at a run after something happened to it, and does what its state calls for."""
+
+from crawlfleet.frontier import upkeep
+from crawlfleet.frontier.runs import Run, copy_flags, read_run, read_totals
+from crawlfleet.plugins.base import Context
+from crawlfleet.plugins.crawl import CrawlPlugin
+
+_EVENTS = CrawlPlugin()
+
+
+async def review_run(context: Context, run_id: str) -> float | None:
+    """Safe to repeat, and beside another review. Returns when the next is due, by Redis's clock."""
+    store, retention = context.store, context.settings.retention_seconds
+    await copy_flags(store, run_id)
+    run = await read_run(store, run_id)
+    if run is None:
+        await upkeep.delete(store, run_id, retention)
+        return None
+    if not run.ended and run.expires and run.expires <= run.now:
+        # This asks for another review, as does finishing.
+        await upkeep.expire(store, run, _EVENTS.expired_job(run))
+        return None
+
+    await upkeep.release_held(store, run_id)
+    if run.ended or run.quota_spent:
+        await upkeep.sweep(store, run_id)
+    if run.closed is None:
+        if await upkeep.is_drained(store, run):
+            job = _EVENTS.finished_job(run, await read_totals(store, run_id))
+            await upkeep.finish(store, run, job)
+    elif await upkeep.delete(store, run_id, retention):
+        return None
+    return _next_review(run, retention)
+
+
+def _next_review(run: Run, retention: float) -> float | None:
+    times = [
+        None if run.ended else run.expires,
+        run.held_until if run.held_until != -1 else None,
+        run.closed and run.closed + retention * 1000,
+    ]
+    return min(filter(None, times), default=None)

@@ -1,0 +1,126 @@
+"""The Redis monitor: answers jobs, reviews runs and reclaims leases."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from typing import Any, NoReturn
+
+from redis.exceptions import RedisError
+
+from crawlfleet.frontier import outbox, upkeep, wakeups
+from crawlfleet.frontier.nodes import Presence
+from crawlfleet.frontier.outbox import Job, Review
+from crawlfleet.frontier.store import Store
+from crawlfleet.net import dns_store
+from crawlfleet.plugins.base import Context
+from crawlfleet.plugins.registry import PLUGINS
+from crawlfleet.redis_monitor.review import review_run
+from crawlfleet.streams.interfaces import Sink
+from crawlfleet.utils.redis_client import persist
+from crawlfleet.utils.settings import Settings
+from crawlfleet.utils.tasks import cancel_all, first_of, wait_for_event
+
+logger = logging.getLogger(__name__)
+
+# Per partition.
+JOBS_AT_ONCE = 50
+REVIEWS_AT_ONCE = 16
+
+
+async def run_redis_monitor(settings: Settings, store: Store, sink: Sink) -> None:
+    """Runs until cancelled."""
+    presence = Presence(store, "redis-monitor")
+    desks = [_Desk(Context(settings, store), sink, presence, p) for p in store.partitions]
+    logger.info("answering requests")
+    await first_of(
+        *(desk.work() for desk in desks),
+        wakeups.listen(store, wakeups.MONITOR, lambda partition: desks[partition].news.set()),
+        _keep_up(settings, store),
+        presence.beat(),
+    )
+
+
+async def _keep_up(settings: Settings, store: Store) -> NoReturn:
+    while True:
+        counts = await asyncio.gather(
+            *(upkeep.reclaim(store, p, settings.lease_seconds) for p in store.partitions)
+        )
+        if reclaimed := sum(counts):
+            logger.warning("reclaimed %d requests from crawlers that stopped renewing", reclaimed)
+        await persist(lambda: dns_store.sweep(store.redis), store.outage)
+        await asyncio.sleep(1)
+
+
+class _Desk:
+    """One partition's work. A long sweep, or a wait for Kafka, holds up nothing of another kind."""
+
+    def __init__(self, context: Context, sink: Sink, presence: Presence, partition: int) -> None:
+        self.news = asyncio.Event()
+        self._context = context
+        self._sink = sink
+        self._presence = presence
+        self._partition = partition
+        self._answering: asyncio.Task[None] | None = None
+        self._reviewing: dict[str, asyncio.Task[None]] = {}
+        self._waiting: dict[str, Review] = {}
+
+    async def work(self) -> NoReturn:
+        try:
+            while True:
+                self._collect()
+                room = REVIEWS_AT_ONCE - len(self._reviewing)
+                jobs = 0 if self._answering else JOBS_AT_ONCE
+                work = await outbox.take_work(
+                    self._context.store, self._partition, jobs=jobs, reviews=room
+                )
+                if work.jobs:
+                    self._answering = self._start(self._answer(work.jobs))
+                self._collect()
+                for review in work.reviews:
+                    self._waiting[review.run] = review
+                    if review.run not in self._reviewing:
+                        self._reviewing[review.run] = self._start(self._review(review.run))
+                await wait_for_event(self.news, min(work.wait, 1) if room else 1)
+        finally:
+            await cancel_all([*self._reviewing.values(), *filter(None, [self._answering])])
+
+    def _start(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(coroutine)
+        task.add_done_callback(lambda _: self.news.set())
+        return task
+
+    def _collect(self) -> None:
+        """Forget the tasks that are done, and raise what they raised."""
+        if self._answering and self._answering.done():
+            self._answering.result()
+            self._answering = None
+        for run, task in list(self._reviewing.items()):
+            if task.done():
+                del self._reviewing[run]
+                task.result()
+
+    async def _review(self, run: str) -> None:
+        # A run that is offered again while under review gets one more, after this one.
+        while review := self._waiting.pop(run, None):
+            again = await review_run(self._context, run)
+            await outbox.finish_review(self._context.store, review, again)
+
+    async def _answer(self, jobs: list[Job]) -> None:
+        for job in jobs:
+            self._presence.count("total")
+            try:
+                plugin = PLUGINS[job.content["plugin"]]
+                action = job.content["fields"].get("action", "")
+                self._presence.count("plugin", plugin.monitors[action])
+                if plugin.name == "stats":
+                    await self._presence.report()
+                reply = await plugin.respond(job, self._context)
+            except RedisError:
+                raise
+            except Exception as error:
+                logger.exception("failed on a %s job", job.content["plugin"])
+                self._presence.count("fail")
+                cause = f"the monitor failed on it with {type(error).__name__}; see its log"
+                reply = job.content["fields"] | {"error": {"field": None, "message": cause}}
+            await self._sink.event(reply)
+            await outbox.finish_job(self._context.store, job)
