@@ -32,8 +32,8 @@ class SharedAnswers:
         """As `dns_store.claim`, and None while Redis is away. One call at a time per host."""
         if not self._wake():
             return None
-        future = self._claims[host] = asyncio.get_running_loop().create_future()
-        return await future
+        self._claims[host] = asyncio.get_running_loop().create_future()
+        return await self._claims[host]
 
     def share(self, host: str, answer: Answer, *, hint: bool = False) -> None:
         if self._wake():

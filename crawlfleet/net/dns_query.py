@@ -116,7 +116,8 @@ class _Lookup:
         codes = [*self._codes, errno.ARES_ETIMEOUT, errno.ARES_ETIMEOUT][:2]
         for code in codes:
             if code not in _FINAL:
-                return Answer(TROUBLE_SECONDS, failure=_PASSING.get(code) or errno.strerror(code))
+                failure = _PASSING.get(code) or str(errno.strerror(code))
+                return Answer(TROUBLE_SECONDS, failure=failure)
         return Answer(MISSING_SECONDS, failure=_FINAL[codes[0]])
 
 
@@ -186,5 +187,5 @@ def _server_address(server: str) -> str:
         found = socket.getaddrinfo(parts.hostname, parts.port or 53, type=socket.SOCK_DGRAM)
     except (OSError, ValueError) as error:
         raise UsageError(f"bad value for DNS_SERVERS: {server!r}: {error}") from None
-    address, port = min(found)[4][:2]
-    return f"[{address}]:{port}" if ":" in str(address) else f"{address}:{port}"
+    address, port = map(str, min(found)[4][:2])
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
