@@ -1,22 +1,19 @@
 # mypy: disable-error-code="import-untyped"
-"""Opens kafka-python's clients from the settings, and puts their failures into words.
+"""Opens kafka-python's clients from the settings.
 
-All reliance on that library's network layer is in this module.
+All reliance on that library's private parts is here and in network.py.
 """
 
 import logging
 import ssl
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
-from kafka.net.compat import KafkaNetClient
-from kafka.net.manager import KafkaConnectionManager
-from kafka.net.selector import NetworkSelector
 
-from crawlfleet.streams.errors import KafkaRefused, KafkaUnavailable
+from crawlfleet.streams.diagnosis import explained
+from crawlfleet.streams.network import Client, ProducerClient
 from crawlfleet.utils.errors import UsageError
 from crawlfleet.utils.settings import MIB, Settings
 
@@ -31,12 +28,12 @@ logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)
 
 
 def open_admin(settings: Settings) -> Any:
-    return KafkaAdminClient(kafka_client=_Client, **_config(settings))
+    return KafkaAdminClient(kafka_client=Client, **_config(settings))
 
 
 def open_producer(settings: Settings, **options: Any) -> Any:
     return KafkaProducer(
-        kafka_client=_ProducerClient,
+        kafka_client=ProducerClient,
         compression_type="lz4",
         max_request_size=MAX_REQUEST_BYTES,
         delivery_timeout_ms=int(settings.kafka_timeout_seconds * 1000) + 500,
@@ -58,7 +55,7 @@ def abort_producer(producer: Any) -> None:
 
 def open_consumer(settings: Settings, **options: Any) -> Any:
     return KafkaConsumer(
-        kafka_client=_Client,
+        kafka_client=Client,
         enable_auto_commit=False,
         auto_offset_reset="earliest",
         allow_auto_create_topics=False,
@@ -73,63 +70,14 @@ def check_consumer(settings: Settings, consumer: Any) -> None:
     """Raise if Kafka is away, which a consumer's `poll` does not tell from a quiet topic."""
     manager = consumer._manager
     if time.monotonic() - manager.heard > SILENT_SECONDS:
-        open_admin(settings).close()
+        with explained(settings):
+            open_admin(settings).close()
         manager.heard = time.monotonic()
 
 
 def knows_topic(consumer: Any, topic: str) -> bool:
     """Whether the consumer's latest metadata has the topic. Asks nothing of the broker."""
     return bool(consumer._manager.cluster.partitions_for_topic(topic))
-
-
-@contextmanager
-def explained(settings: Settings) -> Iterator[None]:
-    """Turn the library's errors into ours."""
-    try:
-        yield
-    except errors.KafkaError as error:
-        raise explain(settings, error) from None
-
-
-def explain(settings: Settings, error: Exception) -> KafkaUnavailable:
-    """The cause and the remedy, with no secret."""
-    kafka = f"Kafka at {','.join(settings.kafka_hosts)}"
-    cause = str(error).removeprefix("KafkaConnectionError: ")
-    if isinstance(error, errors.SaslAuthenticationFailedError):
-        return KafkaRefused(
-            f"{kafka} refused the login of user {settings.kafka_username!r}; "
-            "check KAFKA_USERNAME, KAFKA_PASSWORD and KAFKA_SASL_MECHANISM"
-        )
-    if isinstance(error, errors.UnsupportedSaslMechanismError | errors.IllegalSaslStateError):
-        return KafkaRefused(
-            f"{kafka} does not offer SASL {settings.kafka_sasl_mechanism} on this port; "
-            "check KAFKA_SASL_MECHANISM and KAFKA_SECURITY_PROTOCOL"
-        )
-    if "CERTIFICATE_VERIFY_FAILED" in cause:
-        return KafkaRefused(
-            f"the certificate of {kafka} is not trusted ({cause}); set KAFKA_CA_FILE to the "
-            "authority that signed it, and name the broker as its certificate does"
-        )
-    if "ALERT" in cause and ("CERTIFICATE" in cause or "UNKNOWN_CA" in cause):
-        return KafkaRefused(
-            f"{kafka} wants a client certificate that it trusts ({cause}); "
-            "check KAFKA_CERT_FILE and KAFKA_KEY_FILE"
-        )
-    if isinstance(error, errors.AuthorizationError):
-        return KafkaUnavailable(f"{kafka} denies access ({cause}); grant it in the broker's ACLs")
-    if isinstance(error, errors.UnsupportedCodecError):
-        return KafkaUnavailable(f"{kafka} holds records that need a missing codec ({cause})")
-    if "ECONNREFUSED" in cause or "DNS" in cause:
-        reason = "the name is unknown" if "DNS" in cause else "connection refused"
-        return KafkaUnavailable(
-            f"cannot reach {kafka} ({reason}); start it with `crawlfleet up`, or check "
-            "CRAWLFLEET_KAFKA_HOSTS and the address that the broker advertises"
-        )
-    return KafkaUnavailable(
-        f"no usable answer from {kafka} ({cause}); check that it is running, and that this port "
-        f"speaks {settings.kafka_security_protocol} (KAFKA_SECURITY_PROTOCOL) with these "
-        "credentials"
-    )
 
 
 def _config(settings: Settings) -> dict[str, Any]:
@@ -176,59 +124,3 @@ def _tls_context(settings: Settings) -> ssl.SSLContext:
                 "KAFKA_KEY_FILE and KAFKA_KEY_PASSWORD belong together"
             ) from None
     return context
-
-
-class _Manager(KafkaConnectionManager):  # type: ignore[misc]
-    """Notes when Kafka last answered, and ends a failed bootstrap with its real cause.
-
-    The library would retry until its deadline, and then report only a timeout.
-    """
-
-    def __init__(self, net: Any, **config: Any) -> None:
-        super().__init__(net, **config)
-        self.heard = time.monotonic()
-        self._failures: dict[object, Exception] = {}
-
-    def get_connection(self, node_id: object, *args: Any, **options: Any) -> Any:
-        if self.broker_version_data is not None and self.cluster.brokers():
-            return super().get_connection(node_id, *args, **options)
-        if len(self._failures) >= len(self.cluster.bootstrap_brokers()):
-            raise list(self._failures.values())[-1]
-        connection = super().get_connection(node_id, *args, **options)
-        connection.init_future.add_errback(self._failures.__setitem__, node_id)
-        return connection
-
-    def send(self, *args: Any, **options: Any) -> Any:
-        return super().send(*args, **options).add_callback(self._hear)
-
-    def _hear(self, _response: object) -> None:
-        self.heard = time.monotonic()
-
-
-class _Client(KafkaNetClient):  # type: ignore[misc]
-    """Connects within the deadline, even to a frozen TLS port, or leaves nothing open."""
-
-    def __init__(self, **config: Any) -> None:
-        net = NetworkSelector(**config)
-        try:
-            manager = _Manager(net, **config)
-        except ValueError:
-            net.close()
-            raise UsageError("KAFKA_HOSTS must be HOST:PORT, several joined by commas") from None
-        super().__init__(net=net, manager=manager)
-        timeout = config["bootstrap_timeout_ms"]
-        bootstrap = manager.bootstrap_async(timeout)
-        self.poll(timeout, bootstrap)
-        if not bootstrap.succeeded():
-            error = bootstrap.exception or errors.KafkaTimeoutError(f"after {timeout / 1000:g} s")
-            self.close()
-            raise error if isinstance(error, errors.KafkaError) else errors.KafkaError(error)
-
-
-class _ProducerClient(_Client):
-    def connection_delay(self, node_id: object) -> float:
-        """How many ms the sender may sleep on a busy broker; any reply wakes it sooner.
-
-        The library answers 0, and so spins a core for as long as a request is in flight.
-        """
-        return 50

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, NoReturn
 
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition, errors
 
-from crawlfleet.streams.connection import check_consumer, explained, knows_topic, open_consumer
+from crawlfleet.streams.connection import check_consumer, knows_topic, open_consumer
+from crawlfleet.streams.diagnosis import explained
 from crawlfleet.streams.errors import KafkaRefused, KafkaUnavailable
 from crawlfleet.streams.threads import Worker, briefly, in_thread
 from crawlfleet.streams.topics import ensure_topics
@@ -23,6 +24,15 @@ class Incoming(NamedTuple):
     timestamp: int
     """Milliseconds since 1970."""
     value: bytes
+
+
+def as_incoming(batches: dict[Any, list[Any]]) -> list[Incoming]:
+    """The result of the library's `poll`, as one list."""
+    return [
+        Incoming(r.topic, r.partition, r.offset, r.timestamp, bytes(r.value or b""))
+        for batch in batches.values()
+        for r in batch
+    ]
 
 
 async def consume(
@@ -104,11 +114,7 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
             if not batches and not knows_topic(consumer, self._topic):
                 # It was deleted; opening again creates it.
                 self.leave()
-        return [
-            Incoming(r.topic, r.partition, r.offset, r.timestamp, bytes(r.value or b""))
-            for batch in batches.values()
-            for r in batch
-        ]
+        return as_incoming(batches)
 
     def mark_handled(self, records: list[Incoming]) -> None:
         self._handled = {

@@ -9,8 +9,9 @@ from typing import NoReturn, Self
 
 from kafka import TopicPartition
 
-from crawlfleet.streams.connection import explained, open_admin
+from crawlfleet.streams.connection import open_admin
 from crawlfleet.streams.consumer import Incoming, consume
+from crawlfleet.streams.diagnosis import explained
 from crawlfleet.streams.errors import KafkaUnavailable
 from crawlfleet.streams.producer import Message, Producer
 from crawlfleet.streams.threads import in_thread

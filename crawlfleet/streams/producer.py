@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from kafka import errors
 
-from crawlfleet.streams.connection import abort_producer, explain, explained, open_producer
+from crawlfleet.streams.connection import abort_producer, open_producer
+from crawlfleet.streams.diagnosis import explain, explained
 from crawlfleet.streams.errors import KafkaRefused, KafkaUnavailable
 from crawlfleet.streams.threads import briefly, in_thread
 from crawlfleet.streams.topics import ensure_topics

@@ -8,7 +8,8 @@ from typing import Any
 
 from kafka import errors
 
-from crawlfleet.streams.connection import MAX_REQUEST_BYTES, explained, open_admin
+from crawlfleet.streams.connection import MAX_REQUEST_BYTES, open_admin
+from crawlfleet.streams.diagnosis import explained
 from crawlfleet.streams.errors import KafkaUnavailable
 from crawlfleet.utils.jsonio import Record, encode
 from crawlfleet.utils.settings import Settings
@@ -35,6 +36,12 @@ class Topics:
 
     def outbound_for(self, appid: str) -> str:
         return f"{self._prefix}.outbound_{self._escape(appid)}"
+
+    def is_ours(self, name: str) -> bool:
+        """Whether crawlfleet would create a topic of this name when it first needs it."""
+        stem, _, appid = name.removeprefix(self._prefix).partition("_")
+        by_appid = name.startswith(self._prefix) and stem in (".crawled", ".outbound") and appid
+        return name in self.standard or bool(by_appid)
 
     def _escape(self, appid: str) -> str:
         """The appid itself if it can be; else what is legal of it, `--` and a digest of it all."""

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from crawlfleet.web.seeds_entries import BARE_HOST, HAS_SCHEME, is_ip, is_ip_name, seed_name_rank
+from crawlfleet.web.seeds_entries import BARE_HOST, HAS_SCHEME, is_ip_name, seed_name_rank
 
 DELIMITERS = "\t;,|"
-# What a cell looks like, in rising order of being a seed.
-OTHER, ADDRESS, HOST, URL = range(4)
+# What a cell looks like, as its weight in the choice of the seeds' column.
+OTHER, ADDRESS, HOST, URL = 0, 1, 4, 6
 
 PAST_HOST = re.compile(r"(?:(?:https?:)?//)?+[^/?#]+[/?#]", re.I)
 # Loose on purpose: a mistyped address is to be reported, not taken for another column.
@@ -41,7 +41,7 @@ def split(text: str, delimiter: str) -> list[str]:
 def kind(cell: str) -> int:
     if HAS_SCHEME.match(cell):
         return URL
-    if is_ip(cell):
+    if IP_LIKE.fullmatch(cell):
         return ADDRESS
     return HOST if BARE_HOST.match(cell) else OTHER
 

@@ -77,8 +77,11 @@ def is_ip(text: str) -> bool:
     return True
 
 
-def seed_name_rank(name: str) -> int | None:
-    """How surely a column or key of this name holds the seed, 0 being surest; None if not."""
+def seed_name_rank(name: str, exactly: bool = False) -> int | None:
+    """How surely a column or key of this name holds the seed, 0 being surest; None if not.
+
+    One word of the name is enough, unless `exactly`.
+    """
     if is_ip_name(name):
         return None
     whole = letters(name).removesuffix("s")
@@ -87,7 +90,7 @@ def seed_name_rank(name: str) -> int | None:
         if whole == known.removesuffix("s"):
             return rank
     ranks = [_SEED_NAMES.index(word) for word in map(str.lower, words) if word in _SEED_NAMES]
-    return len(_SEED_NAMES) + min(ranks) if ranks else None
+    return len(_SEED_NAMES) + min(ranks) if ranks and not exactly else None
 
 
 def is_ip_name(name: str) -> bool:

@@ -63,6 +63,8 @@ def read_row(number: int, text: str) -> Seed | BadLine:
         return make_seed(number, text)
     text = _COMMENT.sub("", text).strip()
     if columns := guess_columns([text]):
+        if '"' not in text and _may_run_on(split(text, columns.delimiter), columns):
+            return _unquoted(number, columns)
         return _read_cells(number, text, columns)
     if text.startswith('"'):
         return make_seed(number, split(text, ",")[0].replace("\\/", "/"))
@@ -89,8 +91,8 @@ def _read_cells(number: int, text: str, columns: Columns) -> Seed | BadLine:
                 return read_row(number, text)
         elif url == width - 1 or (ip == url + 1 and IP_LIKE.fullmatch(cells[ip + extra])):
             cells[url : url + extra + 1] = [delimiter.join(cells[url : url + extra + 1])]
-        elif not any(" " in cell or IP_LIKE.fullmatch(cell) for cell in cells[url + 1 : url + 2]):
-            return BadLine(number, f"{len(cells)} cells instead of {width}; put the URL in quotes")
+        elif _may_run_on(cells, columns):
+            return _unquoted(number, columns)
     address = cells[ip] if ip is not None and ip < len(cells) else ""
     if ip is None or not named:
         others = [cell for i, cell in enumerate(cells) if i not in (url, ip) and not cell.isdigit()]
@@ -98,9 +100,20 @@ def _read_cells(number: int, text: str, columns: Columns) -> Seed | BadLine:
             return BadLine(number, "several URLs; put one on a line, or head their column `url`")
         # An address column may be empty in all the rows that were sampled.
         address = address or next(filter(IP_LIKE.fullmatch, others), "")
-    if cells[url].startswith("#") or " #" not in text or delimiter != ",":
+    if " #" not in text:
         return make_seed(number, cells[url], address)
     return make_seed(number, _COMMENT.sub("", cells[url]), _COMMENT.sub("", address))
+
+
+def _may_run_on(cells: list[str], columns: Columns) -> bool:
+    """Whether the cell after the URL may be the rest of its path or query."""
+    url, after, *_ = (*cells[columns.url :], "")
+    ends_it = not after or " " in after or IP_LIKE.fullmatch(after) or columns.delimiter == "\t"
+    return not ends_it and PAST_HOST.match(url) is not None
+
+
+def _unquoted(number: int, columns: Columns) -> BadLine:
+    return BadLine(number, f"{columns.delimiter!r} may be part of the URL; put the URL in quotes")
 
 
 def _rows(lines: Iterator[Row]) -> Iterator[Row]:
@@ -136,7 +149,7 @@ def _find_start(sample: list[Row]) -> tuple[int, str | None]:
     above = [i for i in headers if i < first]
     # A title such as `seeds.csv` looks like a seed; only a plain header below it gives it away.
     below = [i for i in headers if first < i <= first + 2 and _is_header(texts[i], plainly=True)]
-    plain = [i for i in above if _is_header(texts[i], plainly=True)]
+    plain = [i for i in above if _is_header(texts[i], plainly=True) or _cells(texts[i])[1:]]
     if candidates := plain or below[:1] or above:
         return candidates[-1] + 1, texts[candidates[-1]]
     if not any(seeded):
@@ -153,9 +166,12 @@ def _looks_mistyped(text: str) -> bool:
 
 
 def _is_header(text: str, plainly: bool = False) -> bool:
-    """Whether a cell names the seeds or their addresses; `plainly`, in at most two words."""
+    """Whether a cell names the seeds or their addresses; `plainly`, with no other word."""
     return not _looks_mistyped(text) and any(
-        (seed_name_rank(cell) is not None or is_ip_name(cell))
-        and not (plainly and len(cell.split()) > 2)
-        for cell in re.split(f"[{DELIMITERS}]", text)
+        seed_name_rank(cell, exactly=plainly) is not None or is_ip_name(cell)
+        for cell in _cells(text)
     )
+
+
+def _cells(text: str) -> list[str]:
+    return re.split(f"[{DELIMITERS}]", text.strip(DELIMITERS))

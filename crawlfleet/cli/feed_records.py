@@ -1,0 +1,90 @@
+"""Turns what `feed` reads into the records that it sends."""
+
+import uuid
+from collections.abc import Callable
+
+from crawlfleet.utils.jsonio import Record
+from crawlfleet.web.seeds import Seed
+
+SEEDS_PER_RECORD = 1000
+# With these, a record of seeds also fits a topic that has Kafka's default limit of 1 MB.
+URL_BYTES_PER_RECORD = 512 * 1024
+HELD_CRAWLS = 1000
+
+Crawl = tuple[str, str, str]
+
+
+def crawl_of(record: Record) -> Crawl:
+    """Spider, app and crawl, of a request or of an event."""
+    spider = record.get("spiderid") or "link"
+    return str(spider), str(record.get("appid")), str(record.get("crawlid"))
+
+
+def is_crawl(request: Record) -> bool:
+    return "url" in request or "urls" in request
+
+
+class Batcher:
+    """Packs seeds into `urls` records, and marks a crawl's several records as one batch.
+
+    A crawl stays open until the record that says `last`, so it cannot finish between two of them.
+    Each crawl's latest record is held back until it is known whether another follows.
+    """
+
+    def __init__(self, shared: Record, send: Callable[[Record], None]) -> None:
+        self._shared = shared
+        self._send = send
+        self._id = uuid.uuid4().hex
+        self._seeds: list[str | dict[str, str]] = []
+        self._seed_bytes = 0
+        self._held: dict[Crawl, Record] = {}
+        self._open: set[Crawl] = set()
+
+    def add_seed(self, seed: Seed) -> None:
+        self._seeds.append({"url": seed.url, "ip": seed.ip} if seed.ip else seed.url)
+        self._seed_bytes += len(seed.url)
+        if len(self._seeds) == SEEDS_PER_RECORD or self._seed_bytes > URL_BYTES_PER_RECORD:
+            self._pack_seeds()
+
+    def add_request(self, request: Record) -> None:
+        self._pack_seeds()
+        if is_crawl(request):
+            self._hold(request)
+            return
+        if request.get("action") == "stop":
+            self._close(crawl_of(request))
+        else:
+            self._release(crawl_of(request))
+        self._send(request)
+
+    def finish(self) -> None:
+        """Send all that is held back, and end every batch."""
+        self._pack_seeds()
+        for crawl in [*self._held, *self._open]:
+            self._close(crawl)
+
+    def _pack_seeds(self) -> None:
+        if self._seeds:
+            urls, self._seeds, self._seed_bytes = self._seeds, [], 0
+            self._hold({**self._shared, "urls": urls})
+
+    def _hold(self, request: Record) -> None:
+        self._release(crawl_of(request))
+        self._held[crawl_of(request)] = request
+        if len(self._held) > HELD_CRAWLS:
+            self._release(next(iter(self._held)))
+
+    def _release(self, crawl: Crawl) -> None:
+        if request := self._held.pop(crawl, None):
+            self._open.add(crawl)
+            self._send({**request, "batch": {"id": self._id, "last": False}})
+
+    def _close(self, crawl: Crawl) -> None:
+        request = self._held.pop(crawl, None)
+        if crawl in self._open:
+            self._open.remove(crawl)
+            spiderid, appid, crawlid = crawl
+            empty = {"spiderid": spiderid, "appid": appid, "crawlid": crawlid, "urls": []}
+            self._send({**(request or empty), "batch": {"id": self._id, "last": True}})
+        elif request:
+            self._send(request)

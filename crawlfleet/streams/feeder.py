@@ -1,0 +1,69 @@
+# mypy: disable-error-code="import-untyped"
+"""Sends requests to the incoming topic from a command. Every call blocks, but not for ever."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any, Self
+
+from kafka import errors
+
+from crawlfleet.streams.connection import abort_producer, open_producer
+from crawlfleet.streams.diagnosis import explained
+from crawlfleet.streams.errors import KafkaUnavailable
+from crawlfleet.streams.topics import Topics, crawl_key, ensure_topics
+from crawlfleet.utils.jsonio import Record, encode
+from crawlfleet.utils.settings import MIB, Settings
+
+WINDOW_BYTES = 4 * MIB
+WINDOW_RECORDS = 2000
+
+
+class Feeder:
+    """Keeps each crawl's requests in order, and stores each once. Raises KafkaUnavailable.
+
+    `on_stored` gets each request with its partition and offset. Nothing is certain to be stored
+    until `flush` has returned.
+    """
+
+    def __init__(self, settings: Settings, on_stored: Callable[[Record, int, int], None]) -> None:
+        self._settings = settings
+        self._topic = Topics(settings).incoming
+        self._on_stored = on_stored
+        self._unacked: deque[tuple[Record, int, Any]] = deque()
+        self._buffered = 0
+
+    def __enter__(self) -> Self:
+        ensure_topics(self._settings)
+        with explained(self._settings):
+            timeout_ms = int(self._settings.kafka_timeout_seconds * 1000)
+            self._producer = open_producer(self._settings, max_block_ms=timeout_ms, batch_size=MIB)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        abort_producer(self._producer)
+
+    def send(self, request: Record) -> None:
+        data = encode(request)
+        with explained(self._settings):
+            sent = self._producer.send(self._topic, data, crawl_key(request))
+        self._unacked.append((request, len(data), sent))
+        self._buffered += len(data)
+        while self._buffered > WINDOW_BYTES or len(self._unacked) > WINDOW_RECORDS:
+            self._await_oldest()
+
+    def flush(self) -> None:
+        while self._unacked:
+            self._await_oldest()
+
+    def _await_oldest(self) -> None:
+        request, size, sent = self._unacked.popleft()
+        self._buffered -= size
+        with explained(self._settings):
+            try:
+                stored = sent.get(self._settings.kafka_timeout_seconds)
+            except (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError):
+                raise KafkaUnavailable(
+                    f"{self._topic} refuses a request of {size} bytes; split the request, "
+                    "or raise the topic's max.message.bytes"
+                ) from None
+        self._on_stored(request, stored.partition, stored.offset)
