@@ -110,7 +110,8 @@ class Lessee:
 
     async def keep_lane(self) -> None:
         """Call now and then, if this crawler has an egress label."""
-        fields = {"spider": self.spider, "lane": self.lane, "lapse_ms": LANE_LAPSE_SECONDS * 1000}
+        fields: Record = {"spider": self.spider, "lane": self.lane}
+        fields["lapse_ms"] = LANE_LAPSE_SECONDS * 1000
         for partition in self._store.partitions:
             cursor = None
             while cursor != "0":

@@ -49,6 +49,8 @@ class QueuedRequest:
     """A redirect has dropped the seed's method and body."""
     home: str = ""
     """The seed's site, once a request with credentials has left it."""
+    site: str = ""
+    """For a sitemap, the site that named it."""
 
     @property
     def id(self) -> str:
@@ -65,7 +67,7 @@ class QueuedRequest:
         kind = self.kind.upper() if self.needs_robots else self.kind
         referer = self.referer
         if referer:
-            shared = len(commonprefix((self.url, referer)))
+            shared = len(commonprefix((self.url, referer)))  # noqa: RUF071
             referer = f"{shared},{referer[shared:]}"
         rest = {name: value for name in _RARE if (value := getattr(self, name))}
         return (
@@ -93,4 +95,4 @@ class QueuedRequest:
         )
 
 
-_RARE = ("attempts", "chain", "via", "cookies", "as_get", "home")
+_RARE = ("attempts", "chain", "via", "cookies", "as_get", "home", "site")

@@ -10,7 +10,6 @@ from typing import NoReturn
 
 from crawlfleet.frontier.nodes import live_nodes
 from crawlfleet.frontier.store import open_store
-from crawlfleet.frontier.store import open_store
 from crawlfleet.local.child import Child
 from crawlfleet.local.kafka_server import KafkaServer
 from crawlfleet.local.redis_server import RedisServer

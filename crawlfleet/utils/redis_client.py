@@ -114,7 +114,8 @@ def _build(url: str, stack: AsyncExitStack) -> Redis:
         )
         return aioredis.Redis.from_pool(pool)
     # Callers repeat what failed, so that they can say so and back off.
-    options = _options(parts, scheme) | {"retry": Retry(NoBackoff(), 0), "max_connections": 4096}
+    options = _options(parts, scheme)
+    options.update(retry=Retry(NoBackoff(), 0), max_connections=4096)
     if topology == "cluster":
         nodes = [ClusterNode(*address) for address in _addresses(parts, 6379)]
         return aioredis.RedisCluster(startup_nodes=nodes, dynamic_startup_nodes=False, **options)

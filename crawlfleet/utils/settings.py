@@ -38,6 +38,10 @@ def _topic_prefix(prefix: str) -> str:
     return prefix
 
 
+def _domains(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.lower().strip("*.").encode("idna").decode() for name in names)
+
+
 Commas = BeforeValidator(_split)
 Upper = BeforeValidator(lambda value: str(value).upper())
 Names = Annotated[tuple[str, ...], Commas]
@@ -110,7 +114,7 @@ class Settings(BaseModel):
     """Send a window's hits at once instead of evenly spaced."""
     domain_concurrency: Count = 2
     """Requests in flight per domain, over the whole cluster."""
-    split_domains: Names = ()
+    split_domains: Annotated[Names, AfterValidator(_domains)] = ()
     """Domains whose subdomains each get their own queue and limits."""
     limit_per_spider: bool = False
     """Keep each domain's limits apart for each spider."""

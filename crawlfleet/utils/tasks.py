@@ -39,15 +39,16 @@ async def wait_for_event(event: asyncio.Event, seconds: float) -> None:
     event.clear()
 
 
-def run_until_signal(main: Coroutine[Any, Any, T]) -> T | None:
-    """SIGTERM cancels `main` and gives None; so does SIGINT, which then raises as usual."""
+def run_until_signal(main: Coroutine[Any, Any, None]) -> bool:
+    """Whether `main` ran to its end. SIGTERM cancels it; so does SIGINT, which then raises."""
 
-    async def guarded() -> T | None:
+    async def guarded() -> None:
         task = asyncio.current_task()
         assert task
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        return await main
+        await main
 
     with contextlib.suppress(asyncio.CancelledError):
-        return uvloop.run(guarded())
-    return None
+        uvloop.run(guarded())
+        return True
+    return False

@@ -6,7 +6,7 @@ local function back_off(limit, lease, report)
   if report.retry_after then
     limit.rest = math.max(limit.rest or 0, now + report.retry_after)
   end
-  if report.outcome == 'ok' and limit.slow then
+  if report.served and limit.slow then
     -- A long gap brings few successes, so each counts for more.
     limit.slow = limit.slow * math.min(0.95, math.max(0.7, 1 - limit.slow / 10000))
     if limit.slow <= math.max(limit.gap or 0, 5) then limit.slow = nil end

@@ -1,0 +1,88 @@
+"""The `crawl` command."""
+
+import sys
+import tempfile
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crawlfleet.cli.crawl_requests import CrawlRequests
+from crawlfleet.cli.progress import Progress, counted, tell
+from crawlfleet.local.crawl import LocalCrawl
+from crawlfleet.utils.config import load_settings
+from crawlfleet.utils.errors import CrawlfleetError, UsageError
+from crawlfleet.utils.logs import configure_logging
+from crawlfleet.utils.tasks import run_until_signal
+from crawlfleet.web.urls import host_of
+
+
+def crawl(
+    urls: Annotated[
+        list[str] | None, typer.Argument(metavar="[URL]...", help="Where to start.")
+    ] = None,
+    file: Annotated[
+        str | None, typer.Option("--urls", metavar="FILE", help="A file of seeds; - is stdin.")
+    ] = None,
+    depth: Annotated[
+        int | None,
+        typer.Option(min=-1, help="Levels of links to follow: by default all, or none for --urls."),
+    ] = None,
+    max_pages: Annotated[int | None, typer.Option(min=0, help="Stop after this many.")] = None,
+    rate: Annotated[
+        str | None,
+        typer.Option(metavar="SPEC", help="Per domain: 1/1 (default), 5/1,200/60, none."),
+    ] = None,
+    workers: Annotated[int, typer.Option(min=1, max=256, help="Crawler processes.")] = 1,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="JSON Lines; by default to stdout.")
+    ] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the crawl, so that it can be resumed.")
+    ] = None,
+    request: Annotated[
+        str, typer.Option(metavar="JSON", help="Further fields of the crawl request.")
+    ] = "{}",
+) -> None:
+    """Crawl on this machine, with no set-up, and end when the crawl does."""
+    if not urls and not file:
+        raise UsageError("give a URL to start from, or a file of them with --urls")
+    if output == Path("-"):
+        output = None
+    if output and file and output.exists() and output.resolve() == Path(file).resolve():
+        raise UsageError(f"{output} is both --urls and --output; write to another file")
+    settings = load_settings(rate=rate)
+    source = CrawlRequests(urls or [], request, {"maxdepth": depth, "max_pages": max_pages})
+    requests = source.read(file, tell)
+    # A bad file is reported before anything is started or overwritten.
+    first = [next(requests, None) for _ in range(bool(urls) + bool(file))]
+    if not any(first):
+        raise CrawlfleetError(f"{file} has no valid seed")
+    trusted = (*settings.allow_hosts, *map(host_of, source.typed))
+    settings = settings.model_copy(update={"allow_hosts": trusted})
+    configure_logging(settings, "crawl", quiet=True)
+    progress = Progress(live=output is not None or not sys.stdout.isatty())
+
+    with ExitStack() as stack:
+        directory = state or Path(
+            stack.enter_context(tempfile.TemporaryDirectory(prefix="crawlfleet-"))
+        )
+        local = LocalCrawl(settings, directory, output, keep=state is not None)
+        stack.callback(local.stop)
+        try:
+            local.start()
+            seeded = chain(filter(None, first), requests)
+            if not run_until_signal(local.run(source.crawl, seeded, workers, progress.show)):
+                raise typer.Exit(143)
+        except (KeyboardInterrupt, CrawlfleetError, typer.Exit):
+            progress.summarise("Stopped")
+            if state and progress.totals:
+                tell("Run the same command to resume.")
+            raise
+    progress.summarise(f"Wrote {output}" if output else "Done")
+    if source.bad_lines:
+        tell(f"{counted(source.bad_lines, 'bad line')} left out; see above")
+    if not progress.totals or not progress.totals.crawled:
+        raise CrawlfleetError("no page could be fetched; the failure records say why")

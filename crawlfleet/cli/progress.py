@@ -1,0 +1,49 @@
+"""The live line and the summary of `crawl`, on standard error."""
+
+import shutil
+import sys
+import time
+
+from crawlfleet.frontier.runs import Totals
+
+CLEAR_LINE = "\r\x1b[K"
+
+
+def tell(message: str) -> None:
+    """Print a line, in place of the live one if that is showing."""
+    print(CLEAR_LINE * sys.stderr.isatty() + message, file=sys.stderr, flush=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class Progress:
+    def __init__(self, *, live: bool) -> None:
+        self.totals: Totals | None = None
+        self._live = live and sys.stderr.isatty()
+        self._started = time.monotonic()
+        self._earlier = 0
+
+    def show(self, totals: Totals) -> None:
+        if self.totals is None:
+            self._earlier = totals.crawled
+        self.totals = totals
+        if self._live:
+            line = f"{self._pages(totals)}, {totals.pending + totals.flying:,} to go"
+            # The cursor goes back to the start, so that a log line overwrites this one.
+            width = shutil.get_terminal_size().columns - 1
+            print(CLEAR_LINE + line[:width], end="\r", file=sys.stderr, flush=True)
+
+    def summarise(self, ending: str) -> None:
+        if totals := self.totals:
+            skips = ", ".join(f"{n:,} {reason}" for reason, n in sorted(totals.skipped.items()))
+            tell(f"{ending}: {self._pages(totals)}" + (f"; skipped {skips}" if skips else ""))
+
+    def _pages(self, totals: Totals) -> str:
+        seconds, new = time.monotonic() - self._started, totals.crawled - self._earlier
+        earlier = f" after {self._earlier:,} earlier" if self._earlier else ""
+        return (
+            f"{counted(new, 'page')} in {seconds:.1f} s ({new / seconds:.1f}/s){earlier}, "
+            f"{totals.failed:,} failed"
+        )

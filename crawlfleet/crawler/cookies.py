@@ -1,0 +1,40 @@
+"""Cookies that last through one redirect chain, which carries them from crawler to crawler."""
+
+from scrapy import Request
+from scrapy.http import Response
+from scrapy.http.cookies import CookieJar
+
+from crawlfleet.web.domains import site_of
+from crawlfleet.web.urls import host_of
+
+MAX_CHAIN_CHARACTERS = 32 * 1024
+
+
+def with_cookies(
+    chain: list[list[str]] | None, url: str, set_cookies: list[bytes]
+) -> list[list[str]]:
+    """The chain's `[URL, Set-Cookie]` pairs after one more response; the oldest go if too many."""
+    pairs = [*(chain or ()), *([url, value.decode("latin-1")] for value in set_cookies[:200])]
+    while sum(len(url) + len(value) for url, value in pairs) > MAX_CHAIN_CHARACTERS:
+        del pairs[0]
+    return pairs
+
+
+def cookie_header(chain: list[list[str]], url: str, given: bytes) -> bytes:
+    """The chain's cookies that apply to `url`, after those of `given` that they do not replace."""
+    jar, site = CookieJar(), site_of(host_of(url))
+    for source, value in chain:
+        # This also keeps a cookie for a public suffix from reaching another site.
+        if site_of(host_of(source)) == site:
+            jar.extract_cookies(Response(source, headers={"Set-Cookie": value}), _request(source))
+    request = _request(url)
+    jar.add_cookie_header(request)
+    header = (request.headers.get("Cookie") or b"").decode().encode("latin-1")
+    fresh = [pair for pair in header.split(b"; ") if pair]
+    names = {pair.partition(b"=")[0] for pair in fresh}
+    pairs = filter(None, (pair.strip() for pair in given.split(b";")))
+    return b"; ".join([*(pair for pair in pairs if pair.partition(b"=")[0] not in names), *fresh])
+
+
+def _request(url: str) -> Request:
+    return Request(url, meta={"verbatim_url": True})

@@ -1,0 +1,156 @@
+"""Carries reports to the frontier and leases back, in one call at a time per partition."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from crawlfleet.frontier import wakeups
+from crawlfleet.frontier.leases import LANE_LAPSE_SECONDS, Lease, Lessee, Slot
+from crawlfleet.frontier.store import Store
+from crawlfleet.utils.jsonio import Record
+from crawlfleet.utils.settings import Settings
+from crawlfleet.utils.tasks import first_of, wait_for_event
+
+# Bounds the time that one call holds Redis.
+MOST_PER_CALL = 128
+
+
+@dataclass(slots=True, eq=False)
+class _Route:
+    partition: int
+    reports: list[Record] = field(default_factory=list)
+    slots: set[Slot] = field(default_factory=set)
+    due_at: float = 0
+    renew_at: float = 0
+    calling: bool = False
+    news: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Courier:
+    """Leases no more than the crawler can start at once, and renews what it holds.
+
+    Whatever is reported during one call goes in the next, so a busy crawler makes few calls.
+    """
+
+    def __init__(self, store: Store, settings: Settings, spiderid: str) -> None:
+        self.lessee = Lessee(store, settings, spiderid)
+        self._store = store
+        self._capacity = settings.concurrency
+        self._renew_seconds = settings.lease_seconds / 3
+        self._routes = [_Route(partition) for partition in store.partitions]
+        # Partitions with work take turns at the free capacity, so that none is starved.
+        self._line: dict[_Route, None] = {}
+        self._taken = 0
+        self._suspect: object = None
+
+    async def run(self, start: Callable[[Lease], None]) -> None:
+        """Call `start` with each lease, which must then be settled. Runs until cancelled."""
+        channel = wakeups.spider_channel(self.lessee.spider)
+        await first_of(
+            *(self._drive(route, start) for route in self._routes),
+            wakeups.listen(self._store, channel, self._wake),
+            *([self._keep_lane()] if self.lessee.lane else []),
+        )
+
+    def set_capacity(self, capacity: int) -> None:
+        """How many leases may be held at once from now on."""
+        self._capacity = capacity
+        self._offer_room()
+
+    def report(self, slot: Slot, step: str, **fields: Any) -> None:
+        route = self._routes[slot.partition]
+        route.reports.append({"id": slot.id, "step": step, "hit": slot.hit, **fields})
+        route.news.set()
+
+    def settle(self, slot: Slot, **ending: Any) -> None:
+        self.report(slot, "settle", **ending)
+        self._routes[slot.partition].slots.discard(slot)
+        slot.deadline = 0
+        self._taken -= 1
+        if self._suspect is slot:
+            self._suspect = None
+        self._offer_room()
+
+    async def borrow(self, domain: str, seconds: float) -> Slot | None:
+        """A slot on a domain, to be settled like a lease; None if none came in time."""
+        deadline = time.monotonic() + seconds
+        while not isinstance(slot := await self.lessee.borrow(domain), Slot):
+            if time.monotonic() + slot > deadline:
+                return None
+            await asyncio.sleep(slot)
+        self._hold(slot)
+        return slot
+
+    async def flush(self) -> None:
+        """Return once Redis has every report so far."""
+        while any(route.reports or route.calling for route in self._routes):
+            await asyncio.sleep(0.005)
+
+    async def _drive(self, route: _Route, start: Callable[[Lease], None]) -> NoReturn:
+        while True:
+            now = time.monotonic()
+            if route.reports or now >= route.due_at:
+                self._line.setdefault(route)
+            want = self._take_turn(route)
+            renew = list(route.slots) if now >= route.renew_at else []
+            if want or route.reports or renew:
+                for lease in await self._call(route, want, renew):
+                    start(lease)
+            else:
+                due_at = math.inf if route in self._line else route.due_at
+                wake_at = min(due_at, route.renew_at if route.slots else math.inf, now + 1)
+                await wait_for_event(route.news, math.ceil((wake_at - now) * 1000) / 1000)
+
+    def _take_turn(self, route: _Route) -> int:
+        room = self._capacity - self._taken
+        if room <= 0 or next(iter(self._line), None) is not route:
+            return 0
+        del self._line[route]
+        # A node that hangs must not take all the capacity with it.
+        want = min(room if len(self._routes) == 1 else math.ceil(room / 2), MOST_PER_CALL)
+        self._taken += want
+        self._offer_room()
+        return want
+
+    async def _call(self, route: _Route, want: int, renew: list[Slot]) -> list[Lease]:
+        reports, route.reports = (
+            route.reports[: MOST_PER_CALL * 3],
+            route.reports[MOST_PER_CALL * 3 :],
+        )
+        if renew or not route.slots:
+            route.renew_at = time.monotonic() + self._renew_seconds
+        if may_take_suspect := want > 0 and self._suspect is None:
+            self._suspect = route
+        route.calling, route.due_at = True, math.inf
+        result = await self.lessee.exchange(route.partition, reports, renew, want, may_take_suspect)
+        route.calling = False
+        route.due_at = min(route.due_at, time.monotonic() + min(result.wait, 1))
+        self._taken -= want
+        if may_take_suspect:
+            self._suspect = next((lease.slot for lease in result.leases if lease.suspect), None)
+        for lease in result.leases:
+            self._hold(lease.slot)
+        self._offer_room()
+        return result.leases
+
+    def _hold(self, slot: Slot) -> None:
+        self._routes[slot.partition].slots.add(slot)
+        self._taken += 1
+
+    def _offer_room(self) -> None:
+        if self._line and self._taken < self._capacity:
+            next(iter(self._line)).news.set()
+
+    def _wake(self, partition: int) -> None:
+        self._routes[partition].due_at = 0
+        self._routes[partition].news.set()
+
+    async def _keep_lane(self) -> NoReturn:
+        while True:
+            await self.lessee.keep_lane()
+            for partition in self._store.partitions:
+                self._wake(partition)
+            await asyncio.sleep(LANE_LAPSE_SECONDS / 10)

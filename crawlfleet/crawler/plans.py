@@ -1,0 +1,100 @@
+"""What a seed's options mean for the requests found from it: scope, and what is sent."""
+
+from collections import OrderedDict
+
+from crawlfleet.frontier.options import Crawl, Options
+from crawlfleet.frontier.requests import Kind, QueuedRequest
+from crawlfleet.frontier.runs import read_options
+from crawlfleet.frontier.store import Store
+from crawlfleet.utils.settings import Settings
+from crawlfleet.web.compression import ACCEPT_ENCODING
+from crawlfleet.web.domains import site_of
+from crawlfleet.web.scope import Scope
+from crawlfleet.web.urls import host_of, origin_of
+
+CACHED_PLANS = 2000
+Headers = dict[bytes, list[bytes]]
+
+# Any other header of a request may be a credential.
+_HARMLESS = (b"Accept", b"Accept-Encoding", b"Accept-Language", b"User-Agent")
+
+
+class Plan:
+    def __init__(self, crawl: Crawl, options: Options, settings: Settings) -> None:
+        self.crawl = crawl
+        self.options = options
+        self.scope = Scope(
+            allowed_domains=options.allowed_domains,
+            allow_regex=options.allow_regex,
+            deny_regex=options.deny_regex,
+            deny_extensions=options.deny_extensions,
+        )
+        self._at_home: Headers = {
+            b"Accept": [b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"],
+            b"Accept-Language": [b"en"],
+            b"Accept-Encoding": [ACCEPT_ENCODING],
+            b"User-Agent": [(options.useragent or settings.user_agent).encode()],
+        }
+        if options.cookie:
+            self._at_home[b"Cookie"] = [options.cookie.encode()]
+        for name, value in (options.headers or {}).items():
+            if values := [value] if isinstance(value, str) else value:
+                self._at_home[name.title().encode()] = [item.encode() for item in values]
+        self.harmless_headers = {name: self._at_home[name] for name in _HARMLESS}
+        self.user_agent = self._at_home[b"User-Agent"][0].decode()
+
+    def headers_for(self, request: QueuedRequest) -> Headers:
+        headers = dict(self.harmless_headers if request.home else self._at_home)
+        if self.options.body and not self.sends_body(request):
+            headers.pop(b"Content-Type", None)
+        if request.referer:
+            headers.setdefault(b"Referer", [request.referer.encode()])
+        return headers
+
+    def sends_body(self, request: QueuedRequest) -> bool:
+        """Whether the seed's `method` and `body` apply."""
+        return request.kind is Kind.SEED and not request.as_get
+
+    def follows_from(self, request: QueuedRequest) -> bool:
+        return not 0 <= self.options.maxdepth <= request.depth
+
+    def refusal(self, url: str, site: str) -> str | None:
+        """The option that rules out a link found on `site`, if any does."""
+        if self.options.same_site and site_of(host_of(url)) != site:
+            return "same_site"
+        return self.scope.refusal(url)
+
+    def home_after(self, parent: QueuedRequest, url: str) -> str:
+        """The `home` of a request for `url` that `parent` led to."""
+        if len(self._at_home) == len(_HARMLESS):
+            return ""
+        home = parent.home or site_of(host_of(parent.url))
+        return "" if site_of(host_of(url)) == home else home
+
+
+class Plans:
+    """A bounded cache, by run and number of the options."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._settings = settings
+        self._cache: OrderedDict[tuple[str, int], Plan] = OrderedDict()
+
+    async def of(self, request: QueuedRequest) -> Plan | None:
+        """None if the run has been deleted."""
+        key = (request.run, request.options)
+        if key in self._cache:
+            self._cache.move_to_end(key)
+        elif found := await read_options(self._store, *key):
+            self._cache.setdefault(key, Plan(*found, self._settings))
+            if len(self._cache) > CACHED_PLANS:
+                self._cache.popitem(last=False)
+        return self._cache.get(key)
+
+
+def referer_for(page: str, url: str) -> str:
+    """As browsers send it: whole within an origin, the origin to others, none from TLS to plain."""
+    origin = origin_of(page)
+    if url.startswith(origin + "/"):
+        return origin + page[page.index("/", len("https://")) :]
+    return "" if page.startswith("https:") and url.startswith("http:") else origin + "/"

@@ -1,0 +1,83 @@
+"""Turns a redirect into a new request in the frontier, so that every hop keeps every limit."""
+
+from dataclasses import replace
+
+from crawlfleet.crawler.cookies import with_cookies
+from crawlfleet.crawler.fetcher import header_values
+from crawlfleet.crawler.job import Continued, Failed, Job, Outcome, Skipped
+from crawlfleet.crawler.plans import referer_for
+from crawlfleet.frontier.admission import Admission, Terms, Verdict
+from crawlfleet.frontier.requests import Kind, QueuedRequest
+from crawlfleet.net.client import Reply
+from crawlfleet.web.domains import site_of
+from crawlfleet.web.urls import host_of, resolve_location
+
+MAX_REDIRECTS = 20
+
+
+def redirect_target(reply: Reply, url: str) -> str | None:
+    """None if the reply is no redirect, or leads to no http(s) URL and so is itself the page."""
+    if reply.status not in (301, 302, 303, 307, 308):
+        return None
+    locations = header_values(reply, b"location")
+    return resolve_location(locations[0], url) if locations and locations[0].strip() else None
+
+
+async def follow_redirect(job: Job, reply: Reply, url: str, admission: Admission) -> Outcome:
+    request, hop = job.request, _hop(job, reply, url)
+    via = hop.via or []
+    # A URL may answer otherwise once there is a cookie, so then it is worth another visit.
+    if len(via) > MAX_REDIRECTS or via.count(url) > (2 if hop.cookies else 0):
+        return Failed("redirect_loop", f"no page after {len(via)} redirects")
+    if option := _refusal(job, url):
+        return Failed("out_of_scope", f"a redirect leads to a URL that {option} rules out", url)
+
+    moved = admission.domain_of(url) != admission.domain_of(request.url)
+    in_chain = admission.fingerprint(url) in map(admission.fingerprint, via)
+    terms = Terms(
+        request.run,
+        job.lease.priority,
+        domain_cap=job.plan.options.domain_max_pages if moved else 0,
+        bypass=in_chain or request.kind is Kind.SEED,
+        hop=True,
+        token=f"{request.id}/{len(via)}",
+    )
+    [verdict] = await admission.admit(terms, [admission.item(hop)])
+    if verdict == Verdict.SEEN:
+        return Skipped("redirect_to_seen")
+    return Continued(carried=verdict == Verdict.ADMITTED)
+
+
+def _hop(job: Job, reply: Reply, url: str) -> QueuedRequest:
+    request, method = job.request, job.plan.options.method.upper()
+    becomes_get = (
+        method == "POST" if reply.status < 303 else reply.status == 303 and method != "HEAD"
+    )
+    # A body may hold credentials, so it does not leave the seed's site either.
+    leaves = job.plan.options.body is not None and _site(url) != _site(request.url)
+    return replace(
+        request,
+        url=url,
+        sequence="",
+        attempts=0,
+        chain=request.id,
+        via=[*(request.via or ()), request.url],
+        ip=request.ip if host_of(url) == host_of(request.url) else "",
+        referer=request.referer and referer_for(request.referer, url),
+        cookies=with_cookies(request.cookies, request.url, header_values(reply, b"set-cookie")),
+        as_get=request.as_get or (method != "GET" and becomes_get) or leaves,
+        home=job.plan.home_after(request, url),
+    )
+
+
+def _refusal(job: Job, url: str) -> str | None:
+    request, scope = job.request, job.plan.scope
+    if request.kind in (Kind.LINK, Kind.LISTED):
+        return job.plan.refusal(url, _site(request.url))
+    # A seed is fetched even from outside allowed_domains, and so may move within its own host.
+    option = scope.seed_refusal(url)
+    return None if option == "allowed_domains" and host_of(url) == host_of(request.url) else option
+
+
+def _site(url: str) -> str:
+    return site_of(host_of(url))

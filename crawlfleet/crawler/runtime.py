@@ -1,0 +1,51 @@
+"""What the parts of one crawler process share."""
+
+from typing import Self
+
+from scrapy.crawler import Crawler
+
+from crawlfleet.crawler.courier import Courier
+from crawlfleet.crawler.fetcher import Fetcher
+from crawlfleet.crawler.following import Follower
+from crawlfleet.crawler.plans import Plans
+from crawlfleet.crawler.robots import RobotsKeeper
+from crawlfleet.frontier.admission import Admission
+from crawlfleet.frontier.nodes import Presence
+from crawlfleet.frontier.store import Store
+from crawlfleet.net.client import HttpClient
+from crawlfleet.net.resolver import Resolver
+from crawlfleet.streams.interfaces import Overflow, Sink
+from crawlfleet.utils.settings import Settings
+
+
+class Runtime:
+    def __init__(
+        self, settings: Settings, spiderid: str, store: Store, sink: Sink, overflow: Overflow
+    ) -> None:
+        self.settings = settings
+        self.store = store
+        self.sink = sink
+        self.client = HttpClient(settings)
+        self.resolver = Resolver(settings, store.redis)
+        self.admission = Admission(store, settings, overflow)
+        self.courier = Courier(store, settings, spiderid)
+        self.presence = Presence(store, "crawler", spiderid, self.courier.lessee.policy)
+        self.plans = Plans(store, settings)
+        self.follower = Follower(store, self.admission)
+        self.fetcher = Fetcher(settings, self.resolver, self.client, self.courier)
+        self.robots = RobotsKeeper(settings, store, self.admission, self.courier, self.fetcher)
+
+    async def close(self) -> None:
+        await self.client.close()
+        await self.resolver.close()
+
+
+class Component:
+    """A Scrapy component of ours. It finds the runtime on the spider, which Scrapy builds first."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(vars(crawler.spider)["runtime"])

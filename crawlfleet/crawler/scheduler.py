@@ -1,0 +1,27 @@
+"""Scrapy's scheduler: the end of the frontier that the engine sees."""
+
+from collections import deque
+
+from scrapy import Request
+from scrapy.core.scheduler import BaseScheduler
+
+
+class LeasedScheduler(BaseScheduler):
+    """Holds leased requests for the moment between `engine.crawl`, which wakes it, and the engine.
+
+    Scrapy calls a scheduler synchronously, so all waiting on Redis is done before, by the courier.
+    """
+
+    def __init__(self) -> None:
+        self._ready: deque[Request] = deque()
+
+    def has_pending_requests(self) -> bool:
+        """Always, since the frontier may get a seed at any time: the spider is never idle."""
+        return True
+
+    def enqueue_request(self, request: Request) -> bool:
+        self._ready.append(request)
+        return True
+
+    def next_request(self) -> Request | None:
+        return self._ready.popleft() if self._ready else None

@@ -1,0 +1,120 @@
+"""Takes each lease from its start to its settlement."""
+
+import asyncio
+import logging
+
+from redis.exceptions import RedisError
+
+from crawlfleet.crawler.engine import Engine
+from crawlfleet.crawler.fetcher import LeaseLost
+from crawlfleet.crawler.job import Again, Continued, Delivered, Failed, Job, Outcome, Skipped
+from crawlfleet.crawler.records import failure_record
+from crawlfleet.crawler.runtime import Runtime
+from crawlfleet.frontier.leases import Lease, Mode, claim_ticket, close_ticket
+from crawlfleet.frontier.requests import Kind
+from crawlfleet.net.errors import FetchError
+from crawlfleet.utils.errors import CrawlfleetError
+from crawlfleet.utils.jsonio import Record
+from crawlfleet.utils.tasks import cancel_all
+
+logger = logging.getLogger(__name__)
+
+# These are no fault of the page: the crawler stops, and the request waits for another.
+_FATAL = (CrawlfleetError, BrokenPipeError, RedisError)
+
+
+class Worker:
+    def __init__(self, runtime: Runtime, engine: Engine) -> None:
+        self._runtime = runtime
+        self._engine = engine
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._stopping = False
+        self._fatal: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def start(self, lease: Lease) -> None:
+        if self._stopping:
+            self._runtime.courier.settle(lease.slot, again=0)
+            return
+        task = asyncio.create_task(self._work(lease))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def watch(self) -> None:
+        """Raises the first error that the crawler cannot go on after."""
+        await asyncio.shield(self._fatal)
+
+    async def stop(self, seconds: float) -> None:
+        """Lease no more, and hand back what has not ended within `seconds`."""
+        self._stopping = True
+        self._runtime.courier.set_capacity(0)
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=seconds)
+        await cancel_all(list(self._tasks))
+
+    async def _work(self, lease: Lease) -> None:
+        ending: Record = {"again": 0}
+        try:
+            if plan := await self._runtime.plans.of(lease.request):
+                job = Job(lease, plan)
+                ending = await self._conclude(job, await self._attempt(job)) | job.findings
+            else:
+                ending = {"skip": "stopped"}
+        except Exception as error:
+            self._stopping = True
+            self._runtime.courier.set_capacity(0)
+            if not self._fatal.done():
+                self._fatal.set_exception(error)
+        finally:
+            self._runtime.courier.settle(lease.slot, **ending)
+
+    async def _attempt(self, job: Job) -> Outcome:
+        try:
+            return await self._process(job)
+        except FetchError as error:
+            return job.retry_or_fail(error, self._runtime.settings)
+        except LeaseLost:
+            return Again()
+        except _FATAL:
+            raise
+        except Exception as error:
+            logger.exception("failed on %r", job.request.url)
+            return Failed("spider_error", f"{type(error).__name__}: {error}"[:1000])
+
+    async def _process(self, job: Job) -> Outcome:
+        runtime, lease, request, options = self._runtime, job.lease, job.request, job.plan.options
+        if lease.error:
+            return Failed(lease.error["kind"], lease.error["message"])
+        if lease.mode is Mode.ROBOTS:
+            return await runtime.robots.refresh(job)
+        if request.needs_robots:
+            rules = await runtime.robots.rules_for(lease)
+            if rules is None:
+                return Again()
+            if options.sitemaps and request.kind is Kind.SEED:
+                await runtime.follower.find_sitemaps(job, rules.sitemaps)
+            if options.obey_robots and not rules.allows(request.url, job.plan.user_agent):
+                return Failed("robots", "robots.txt disallows it")
+        if lease.capped and request.kind is not Kind.SITEMAP:
+            answer = await claim_ticket(runtime.store, request)
+            if answer != "granted":
+                return Again(1) if answer == "later" else Skipped("max_pages")
+        return await self._engine.process(job)
+
+    async def _conclude(self, job: Job, outcome: Outcome) -> Record:
+        """Publish a failure and close the ticket. Returns the ending that the frontier takes."""
+        ending: Record = {}
+        match outcome:
+            case Again(seconds, changed):
+                return {"again": seconds * 1000} | ({"member": changed.encode()} if changed else {})
+            case Continued(carried=True):
+                return {}
+            case Delivered(skips):
+                ending = {"counter": "crawled", "skips": skips}
+            case Failed():
+                await self._runtime.sink.event(failure_record(job, outcome))
+                ending = {"counter": "failed"}
+            case Skipped(reason):
+                ending = {"skip": reason}
+        if job.lease.capped:
+            await close_ticket(self._runtime.store, job.request, spent="counter" in ending)
+        return ending

@@ -1,0 +1,149 @@
+"""One crawl on this machine: a private Redis, crawler processes, and the monitors' logic."""
+
+import asyncio
+import hashlib
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from crawlfleet.frontier import upkeep
+from crawlfleet.frontier.admission import Admission
+from crawlfleet.frontier.crawls import Position
+from crawlfleet.frontier.options import Crawl
+from crawlfleet.frontier.runs import Totals, current_run, read_totals
+from crawlfleet.frontier.store import Store, open_store
+from crawlfleet.local import worker
+from crawlfleet.local.child import Child
+from crawlfleet.local.redis_server import RedisServer
+from crawlfleet.local.supervisor import ChildFailed, Supervisor
+from crawlfleet.plugins.base import Context
+from crawlfleet.plugins.crawl import CrawlPlugin
+from crawlfleet.redis_monitor.service import run_redis_monitor
+from crawlfleet.streams.errors import output_error
+from crawlfleet.streams.file_overflow import FileOverflow
+from crawlfleet.streams.threads import in_thread
+from crawlfleet.utils.config import as_environment
+from crawlfleet.utils.errors import CrawlfleetError, UsageError
+from crawlfleet.utils.jsonio import Record, encode
+from crawlfleet.utils.settings import Settings
+from crawlfleet.utils.tasks import first_of, wait_for_event
+
+_GRACE_SECONDS = 1.2
+_CHECK_SECONDS = 0.25
+_FOR_EVER = 1e9
+
+
+class _Bell:
+    """The monitor's sink. Its only events are those that end the crawl."""
+
+    def __init__(self) -> None:
+        self.rung = asyncio.Event()
+
+    async def event(self, record: Record) -> None:
+        self.rung.set()
+
+    page = event
+
+
+class LocalCrawl:
+    """Call `start`, then `run`, and `stop` however those end.
+
+    With `keep`, `directory` outlives the process, and the same requests resume the crawl.
+    """
+
+    def __init__(
+        self, settings: Settings, directory: Path, output: Path | None, *, keep: bool
+    ) -> None:
+        self._directory = directory
+        self._output = output
+        self._redis = RedisServer(directory / "redis", persist=keep)
+        self._settings = settings
+        self._supervisor = Supervisor()
+
+    def start(self) -> None:
+        self._redis.start()
+        own = {"redis_url": self._redis.url, "retention_seconds": _FOR_EVER}
+        self._settings = self._settings.model_copy(update=own)
+
+    async def run(
+        self, crawl: Crawl, requests: Iterator[Record], workers: int, show: Callable[[Totals], None]
+    ) -> None:
+        """Crawl from valid `requests` to the end, calling `show` first, last and in between."""
+        await first_of(self._crawl(crawl, requests, workers, show), self._supervise())
+
+    def stop(self) -> None:
+        try:
+            self._supervisor.stop(_GRACE_SECONDS)
+        finally:
+            self._redis.stop()
+
+    async def _crawl(
+        self, crawl: Crawl, requests: Iterator[Record], workers: int, show: Callable[[Totals], None]
+    ) -> None:
+        settings, bell = self._settings, _Bell()
+        async with open_store(settings.redis_url) as store:
+            run = await current_run(store, crawl)
+            if run is None:
+                self._empty_output()
+            await upkeep.reclaim(store, 0, settings.lease_seconds, everything=True)
+            show(await read_totals(store, run.id if run else None))
+            self._supervisor.start(*(self._worker() for _ in range(workers)))
+            admission = Admission(store, settings, FileOverflow(self._directory / "overflow"))
+            feeding = asyncio.create_task(self._feed(requests, store, admission))
+
+            async def watch() -> None:
+                while True:
+                    await wait_for_event(bell.rung, _CHECK_SECONDS)
+                    fed = feeding.done() and feeding.result() is None
+                    run = await current_run(store, crawl)
+                    show(await read_totals(store, run.id if run else None))
+                    if fed and (run is None or run.closed):
+                        return
+
+            try:
+                await first_of(watch(), run_redis_monitor(settings, store, bell), admission.drain())
+            finally:
+                feeding.cancel()
+
+    async def _feed(self, requests: Iterator[Record], store: Store, admission: Admission) -> None:
+        context, plugin, number = Context(self._settings, store), CrawlPlugin(), 0
+        # In a thread, since the requests may come from a slow pipe.
+        while request := await in_thread(partial(next, requests, None)):
+            number += 1
+            # Named by its content, so that a resumed crawl knows which requests it already has.
+            name = hashlib.blake2b(encode([number, request]), digest_size=12).hexdigest()
+            await plugin.handle(request, Position(name, 0, 0), context, admission)
+
+    async def _supervise(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(_CHECK_SECONDS)
+            if self._redis.poll() is not None:
+                raise CrawlfleetError(self._redis.obituary())
+            try:
+                self._supervisor.check()
+            except ChildFailed as failure:
+                if failure.code == worker.READER_GONE:
+                    raise BrokenPipeError from None
+                if failure.code == UsageError.exit_code:
+                    raise UsageError("the crawl cannot start; see above") from None
+                raise
+
+    def _worker(self) -> Child:
+        output = [self._output] if self._output else []
+        return Child(
+            "crawler",
+            [sys.executable, "-P", "-m", worker.__name__, self._directory, *output],
+            env=as_environment(self._settings),
+            inherit_stdout=True,
+            fatal_codes=[worker.FAILED, worker.READER_GONE, UsageError.exit_code],
+        )
+
+    def _empty_output(self) -> None:
+        # Opening a named pipe would end its reader.
+        if self._output and not self._output.is_fifo():
+            try:
+                self._output.write_bytes(b"")
+            except OSError as error:
+                raise output_error(self._output, error) from None
