@@ -68,6 +68,7 @@ def test_the_printed_commands_work_the_dead_are_restarted_and_the_data_is_kept()
             victim.kill()
         *exports, feed, dump = commands
         feed = feed.replace("https://example.com/", site.url(host="127.0.0.1"))
+        assert site.url(host="127.0.0.1") in feed
         records = paste([*exports, feed, f"{dump} --max 2"])
         assert [record["action"] for record in records[-2:]] == ["crawled", "finished"]
         assert records[-2]["body"] == "hello"
