@@ -20,7 +20,7 @@ from crawlfleet.utils.settings import MIB, Settings
 # Just under a broker's default `socket.request.max.bytes`, beyond which it hangs up.
 MAX_REQUEST_BYTES = 96 * MIB
 CONNECT_SECONDS = 5
-# Fetches are answered twice a second and heartbeats once, so this much silence is suspect.
+# Even an empty fetch is answered within a second, so this much silence is suspect.
 SILENT_SECONDS = 3
 
 # The library logs every retry, and at DEBUG the password.

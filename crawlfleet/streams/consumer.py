@@ -2,11 +2,13 @@
 """Consumes a topic in a consumer group, at least once and through any outage."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, NamedTuple, NoReturn
 
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition, errors
+from kafka.structs import MemberState
 
 from crawlfleet.streams.connection import check_consumer, knows_topic, open_consumer
 from crawlfleet.streams.diagnosis import explained
@@ -105,12 +107,18 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._handled: dict[Any, Any] = {}
 
     def next_batch(self) -> list[Incoming]:
-        """Commit what was handled, then wait up to a second for more."""
+        """Commit what was handled, then wait a moment for more."""
         with explained(self._settings):
             consumer = self._consumer or self._open()
             check_consumer(self._settings, consumer)
             self._commit(consumer, int(self._settings.kafka_timeout_seconds * 1000))
-            batches = consumer.poll(1000, self._max_records)
+            spare = (
+                not consumer.assignment() and consumer.group_metadata().state == MemberState.STABLE
+            )
+            if spare:
+                # With no partition to fetch from, `poll` would wake ten times a second.
+                time.sleep(0.5)
+            batches = consumer.poll(50 if spare else 1500, self._max_records)
             if not batches and not knows_topic(consumer, self._topic):
                 # It was deleted; opening again creates it.
                 self.leave()
@@ -143,7 +151,9 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
             group_id=self._group,
             # The least that brokers allow by default: a dead member's partitions move this soon.
             session_timeout_ms=6000,
-            heartbeat_interval_ms=1000,
+            heartbeat_interval_ms=1500,
+            # A fetch returns as soon as there is a record; this only paces an idle consumer.
+            fetch_max_wait_ms=1000,
             # Heartbeats go on while a batch is handled, and this is how long that may take.
             max_poll_interval_ms=30 * 60 * 1000,
         )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from crawlfleet.web.seeds_entries import BadLine, Entry, Request, Seed
+from crawlfleet.web.seeds_entries import COMMENT_MARKS, BadLine, Entry, Request, Seed
 from crawlfleet.web.seeds_json import is_json, read_json_document, read_json_lines
 from crawlfleet.web.seeds_table import read_table
 from crawlfleet.web.seeds_text import SeedFileError, numbered_lines, open_text
@@ -36,7 +36,7 @@ def read_seeds(source: str) -> Iterator[Seed | Request | BadLine]:
 def _read(text: IO[str], name: str) -> Iterator[Entry]:
     head = text.read(HEAD_CHARACTERS)
     stripped = (line.strip().lstrip("\ufeff") for line in head.split("\n"))
-    lines = [line for line in stripped if line and not line.startswith(("#", "// "))][:3]
+    lines = [line for line in stripped if line and not line.startswith(COMMENT_MARKS)][:3]
     if lines and _JSON_START.match(lines[0]) and not _is_json_lines(lines):
         return read_json_document(head, text)
     if any(line.startswith('{"') for line in lines) or _is_json_lines(lines):

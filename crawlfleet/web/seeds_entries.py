@@ -27,6 +27,8 @@ class BadLine(NamedTuple):
 
 Entry = Seed | Request | BadLine
 
+# The last is the fence round a list that was pasted from a chat.
+COMMENT_MARKS = ("#", "// ", "```")
 # Without `http://`, only this much makes text a host: to a URL parser, `Total` and `3.5` are too.
 BARE_HOST = re.compile(
     r"""(?: (?:[\w-]+\.)+ (?:[^\W\d_]{2,}|xn--[\w-]+) \.?

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import IO, Any, NoReturn
 
 from crawlfleet.web.seeds_entries import (
+    COMMENT_MARKS,
     BadLine,
     Entry,
     Request,
@@ -25,10 +26,10 @@ _REQUEST_KEYS = frozenset(
         *("appid", "crawlid", "spiderid", "action", "stats", "priority", "maxdepth", "expires"),
         *("alloweddomains", "allowregex", "denyregex", "denyextensions", "domainmaxpages"),
         *("maxpages", "useragent", "cookie", "attrs", "method", "body", "headers", "obeyrobots"),
-        *("verifytls", "trapdefence", "sitemaps", "order", "incremental", "recrawl"),
+        *("verifytls", "trapdefence", "sitemaps", "order", "incremental", "recrawl", "samesite"),
     )
 )
-_GAP = re.compile(r"(?:[\s,\x1a\ufeff]+|(?:#|//).*\n)*")
+_GAP = re.compile(r"(?:[\s,\x1a\ufeff]+|(?:#|//|```).*\n|```\Z)*")
 _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[][{},]')
 
 
@@ -50,7 +51,7 @@ def is_json(text: str) -> bool:
 def read_json_lines(lines: Iterator[tuple[int, str]]) -> Iterator[Entry]:
     for number, line in lines:
         text = line.strip().strip("\ufeff\x1a").removesuffix(",")
-        if not text or text.startswith(("#", "// ")):
+        if not text or text.startswith(COMMENT_MARKS):
             continue
         try:
             value = _DECODER.decode(text)

@@ -17,7 +17,15 @@ from crawlfleet.web.seeds_columns import (
     named_columns,
     split,
 )
-from crawlfleet.web.seeds_entries import BadLine, Seed, is_ip_name, make_seed, seed_name_rank, shown
+from crawlfleet.web.seeds_entries import (
+    COMMENT_MARKS,
+    BadLine,
+    Seed,
+    is_ip_name,
+    make_seed,
+    seed_name_rank,
+    shown,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +41,8 @@ _SEPARATOR = re.compile(r'[\s,;|"]')
 _OPEN_CELL = re.compile(r'(?:^|[\t;,|]) *"(?:[^"]|"")*+$')
 _CLOSED_CELL = re.compile(r'(?:[^"]|"")*+"(?:[\t;,|]|$)')
 _COMMENT = re.compile(r"\s+#(?:\s.*)?$")
+# No comment: a rank, the header of a column of ranks, or a spreadsheet's `#N/A` or `#REF!`.
+_HASH_CELL = re.compile(r'"?#(?:\d*|N/A|[A-Z/0]+[!?])"? *[\t;,|]')
 _RANK = re.compile(r"\d+[.)]?|[-*•]")
 
 
@@ -122,7 +132,9 @@ def _rows(lines: Iterator[Row]) -> Iterator[Row]:
     while row := (ahead.popleft() if ahead else next(lines, None)):
         number, text = row[0], row[1].strip(_PADDING)
         content = text.lstrip(_BLANK)
-        if not content or (content[0] == "#" and _is_comment(text)):
+        if not content or (
+            text.lstrip('\t"').startswith(COMMENT_MARKS) and not _HASH_CELL.match(text)
+        ):
             continue
         while '"' in text and text.count('"') % 2 and _OPEN_CELL.search(text):
             ahead.extend(islice(lines, CELL_LINES - len(ahead)))
@@ -133,11 +145,6 @@ def _rows(lines: Iterator[Row]) -> Iterator[Row]:
                 break
             text += "".join(" " + ahead.popleft()[1].strip(_PADDING) for _ in range(end + 1))
         yield number, text
-
-
-def _is_comment(text: str) -> bool:
-    """`#` also starts a rank, the header of a column of ranks, and a spreadsheet's `#N/A`."""
-    return not re.match(r'"?#(?:\d*|N/A)"?[\t;,|]', text) and text.lstrip('\t"').startswith("#")
 
 
 def _find_start(sample: list[Row]) -> tuple[int, str | None]:

@@ -43,6 +43,8 @@ def brief(entries):
         "Exported from example.com on Monday\na.test\nb.test\n",
         "Webseiten\na.test\nb.test\n",
         "1,a.test\n2,b.test\n",
+        "#REF!,a.test\n#N/A,b.test\n",
+        '```json\n["a.test", "b.test"]\n```',
         "1. a.test\n2. b.test\n",
         "#,Domain\n#1,a.test\n#2,b.test\n",
         "GlobalRank,Domain,TLD,IDN_Domain\n1,a.test,test,x.test\n2,b.test,test,y.test\n",
