@@ -13,6 +13,8 @@ from crawlfleet.utils.errors import CrawlfleetError
 from tests.support.broker import BrokerKeeper, ask_for_broker
 from tests.support.servers import CHECKOUT, free_port, unavailable
 
+pytest_plugins = ["tests.support.fixtures"]
+
 KEEPER_PORT = pytest.StashKey[int]()
 
 hypothesis.settings.register_profile(

@@ -15,11 +15,21 @@ COMMANDS = {
     "feed": "feed:feed",
     "dump": "dump:dump",
     "topics": "dump:topics",
+    "status": "status:status",
+    "info": "steer:info",
+    "stop": "steer:stop",
+    "pause": "steer:pause",
+    "resume": "steer:resume",
+    "probe": "probe:probe",
+    "import-legacy": "import_legacy:import_legacy",
     "queue": "queue:queue",
     "dns": "dns:group",
     "kafka-monitor": "services:kafka_monitor",
     "redis-monitor": "services:redis_monitor",
     "crawler": "services:crawler",
+    "rest": "rest:rest",
+    "store": "store:store",
+    "health": "health:health",
 }
 
 

@@ -43,6 +43,7 @@ class Courier:
         self._routes = [_Route(partition) for partition in store.partitions]
         # Partitions with work take turns at the free capacity, so that none is starved.
         self._line: dict[_Route, None] = {}
+        self._leasing = True
         self._taken = 0
         self._suspect: object = None
 
@@ -57,8 +58,15 @@ class Courier:
 
     def set_capacity(self, capacity: int) -> None:
         """How many leases may be held at once from now on."""
-        self._capacity = capacity
+        self._capacity = capacity if self._leasing else 0
         self._offer_room()
+
+    def stop_leasing(self) -> None:
+        self._leasing, self._capacity = False, 0
+
+    @property
+    def held(self) -> int:
+        return sum(len(route.slots) for route in self._routes)
 
     def report(self, slot: Slot, step: str, **fields: Any) -> None:
         route = self._routes[slot.partition]

@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 from crawlfleet.crawler.courier import Courier
 from crawlfleet.crawler.plans import Headers
 from crawlfleet.frontier.leases import Slot
+from crawlfleet.frontier.store import Store
 from crawlfleet.net.client import HttpClient, Reply
 from crawlfleet.net.errors import FetchError
 from crawlfleet.net.resolver import Resolver
@@ -26,6 +27,9 @@ _UNREACHABLE = ("connect", "timeout", "dns")
 class LeaseLost(Exception):
     """The slot's deadline passed before the request could be sent."""
 
+    seconds: float = 0
+    """How long the request is to wait before it is leased again."""
+
 
 @dataclass(frozen=True, slots=True)
 class Fetch:
@@ -40,9 +44,15 @@ class Fetch:
 
 class Fetcher:
     def __init__(
-        self, settings: Settings, resolver: Resolver, client: HttpClient, courier: Courier
+        self,
+        settings: Settings,
+        store: Store,
+        resolver: Resolver,
+        client: HttpClient,
+        courier: Courier,
     ) -> None:
         self._settings = settings
+        self._store = store
         self._resolver = resolver
         self._client = client
         self._courier = courier

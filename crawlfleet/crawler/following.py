@@ -10,6 +10,8 @@ from crawlfleet.crawler.plans import referer_for
 from crawlfleet.frontier.admission import BATCH, Admission, Terms
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.frontier.store import Store
+from crawlfleet.utils.settings import Settings
+from crawlfleet.web.document import Document
 from crawlfleet.web.domains import site_of
 from crawlfleet.web.sitemaps import read_sitemap
 from crawlfleet.web.urls import host_of, origin_of
@@ -22,7 +24,8 @@ _SITEMAP_READER = ThreadPoolExecutor(1)
 
 
 class Follower:
-    def __init__(self, store: Store, admission: Admission) -> None:
+    def __init__(self, settings: Settings, store: Store, admission: Admission) -> None:
+        self._settings = settings
         self._store = store
         self._admission = admission
         # Hashes of the links that Redis has confirmed, in two generations to bound the memory.
@@ -30,7 +33,11 @@ class Follower:
         self._older: set[int] = set()
         self._outages = 0
 
-    async def follow_links(self, job: Job, urls: Iterable[str]) -> None:
+    async def reason_to_skip(self, job: Job) -> str | None:
+        """Why a leased request is no longer worth fetching, if it is not."""
+        return None
+
+    async def follow_links(self, job: Job, document: Document, urls: Iterable[str]) -> None:
         parent, plan = job.request, job.plan
         new = self._unknown(parent.run, urls)
         if not new:

@@ -8,7 +8,7 @@ from crawlfleet.crawler.runtime import Component
 class DeliveryPipeline(Component):
     async def process_item(self, item: Page) -> Page:
         runtime, job = self.runtime, item.job
-        await runtime.follower.follow_links(job, item.to_follow)
+        await runtime.follower.follow_links(job, item.document, item.to_follow)
         await runtime.sink.page(item.record)
         dropped = item.document.links_dropped
         job.outcome = Delivered({"link_limits": dropped} if dropped else {})

@@ -31,8 +31,8 @@ class Runtime:
         self.courier = Courier(store, settings, spiderid)
         self.presence = Presence(store, "crawler", spiderid, self.courier.lessee.policy)
         self.plans = Plans(store, settings)
-        self.follower = Follower(store, self.admission)
-        self.fetcher = Fetcher(settings, self.resolver, self.client, self.courier)
+        self.follower = Follower(settings, store, self.admission)
+        self.fetcher = Fetcher(settings, store, self.resolver, self.client, self.courier)
         self.robots = RobotsKeeper(settings, store, self.admission, self.courier, self.fetcher)
 
     async def close(self) -> None:

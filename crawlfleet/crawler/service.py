@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 
+from crawlfleet.crawler.budgets import keep_budgets
 from crawlfleet.crawler.engine import Engine
 from crawlfleet.crawler.link_spider import LinkSpider
 from crawlfleet.crawler.runtime import Runtime
@@ -26,7 +27,12 @@ async def run_crawler(settings: Settings, store: Store, sink: Sink, overflow: Ov
     engine = Engine(runtime)
     worker = Worker(runtime, engine)
     parts = asyncio.create_task(
-        first_of(engine.run(), runtime.courier.run(worker.start), runtime.presence.beat())
+        first_of(
+            engine.run(),
+            runtime.courier.run(worker.start),
+            runtime.presence.beat(),
+            keep_budgets(runtime),
+        )
     )
     logger.info("crawling for the spider %s", LinkSpider.name)
     try:

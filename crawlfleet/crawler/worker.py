@@ -46,7 +46,7 @@ class Worker:
     async def stop(self, seconds: float) -> None:
         """Lease no more, and hand back what has not ended within `seconds`."""
         self._stopping = True
-        self._runtime.courier.set_capacity(0)
+        self._runtime.courier.stop_leasing()
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=seconds)
         await cancel_all(list(self._tasks))
@@ -61,7 +61,7 @@ class Worker:
                 ending = {"skip": "stopped"}
         except Exception as error:
             self._stopping = True
-            self._runtime.courier.set_capacity(0)
+            self._runtime.courier.stop_leasing()
             if not self._fatal.done():
                 self._fatal.set_exception(error)
         finally:
@@ -72,8 +72,8 @@ class Worker:
             return await self._process(job)
         except FetchError as error:
             return job.retry_or_fail(error, self._runtime.settings)
-        except LeaseLost:
-            return Again()
+        except LeaseLost as error:
+            return Again(error.seconds)
         except _FATAL:
             raise
         except Exception as error:
@@ -84,6 +84,8 @@ class Worker:
         runtime, lease, request, options = self._runtime, job.lease, job.request, job.plan.options
         if lease.error:
             return Failed(lease.error["kind"], lease.error["message"])
+        if reason := await runtime.follower.reason_to_skip(job):
+            return Skipped(reason)
         if lease.mode is Mode.ROBOTS:
             return await runtime.robots.refresh(job)
         if request.needs_robots:

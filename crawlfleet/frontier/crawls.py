@@ -39,6 +39,7 @@ class Seeding:
     seeds: Sequence[tuple[str, str]]
     """Each URL with its address, or an empty one."""
     priority: int = 1
+    depth: int = 0
     max_pages: int | None = None
     expires: int | None = None
     """Unix seconds. As with `max_pages`, None leaves the crawl's value and 0 clears it."""
@@ -66,7 +67,7 @@ async def add_seeds(
     await copy_flags(store, run)
     terms = Terms(run, seeding.priority, options.domain_max_pages, bypass=True, token=position.id)
     requests = (
-        QueuedRequest(Kind.SEED, run, opened["options"], url, needs_robots, ip=ip)
+        QueuedRequest(Kind.SEED, run, opened["options"], url, needs_robots, seeding.depth, ip=ip)
         for url, ip in seeding.seeds
     )
     await admission.admit(terms, [admission.item(request) for request in requests])

@@ -28,6 +28,8 @@ class Node:
     pid: int
     spiderid: str | None = None
     policy: Record | None = None
+    held_back: str | None = None
+    """The budget or lag that makes a crawler lease less than it might."""
 
 
 class Presence:

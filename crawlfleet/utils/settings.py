@@ -112,6 +112,10 @@ class Settings(BaseModel):
     """Hits per domain over the whole cluster: `HITS/SECONDS`, several with commas, or `none`."""
     burst: bool = False
     """Send a window's hits at once instead of evenly spaced."""
+    adaptive: bool = False
+    """Find each domain's rate by its replies, with `RATE` as the ceiling."""
+    address_rate: Rate = "none"
+    """An approximate limit per server address, for many domains on one host."""
     domain_concurrency: Count = 2
     """Requests in flight per domain, over the whole cluster."""
     split_domains: Annotated[Names, AfterValidator(_domains)] = ()
@@ -155,6 +159,25 @@ class Settings(BaseModel):
     idle_connections: Annotated[int, Field(ge=0)] = 256
     """Idle connections that one crawler keeps open."""
 
+    link_filter: str = ""
+    """Your function that decides which links to follow, as `module.name` or `FILE.py:name`."""
+
+    # Budgets, per crawler process
+    cpu_percent: Annotated[float, Field(gt=0, le=100)] = 100
+    """The share of one core that a crawler may use."""
+    memory_mb: Count | None = None
+    """Memory that a crawler may use; by default half of the machine's or the container's."""
+    bandwidth: Annotated[
+        str, Field(pattern=r"(?i)^(none|\d+(\.\d+)? ?(%|[kmg]?b/s|[kmg]bit/s))$")
+    ] = "none"
+    """Download rate, as `2MB/s`, `50Mbit/s`, or `80%` of the network interface's speed."""
+    max_sockets: Count | None = None
+    """Open connections to sites; by default what the open-file limit leaves room for."""
+    lag_group: str = ""
+    """A consumer group of the crawled topic; crawling waits while it lags too far."""
+    max_lag: Count = 10_000
+    """How many records `LAG_GROUP` may be behind."""
+
     # DNS and the address guard
     dns_servers: Names = ()
     """DNS servers as `host[:port]`; the system's if empty."""
@@ -163,6 +186,20 @@ class Settings(BaseModel):
     allow_hosts: Names = ()
     """Hosts that may be fetched whatever their address."""
 
+    # Extensions
+    plugins: Names = ()
+    """Further request kinds, as `module.Class`, beside those of installed entry points."""
+
+    # REST
+    rest_host: str = "127.0.0.1"
+    """The address that the REST service listens on."""
+    rest_port: Annotated[int, Field(ge=1, le=65535)] = 5343
+    """Its port."""
+    rest_token: Annotated[str, Field(repr=False)] = ""
+    """The bearer token that it demands; required to listen beyond loopback."""
+
     # Logs
+    log_format: Literal["text", "json"] = "text"
+    """`json` writes each message as one JSON object."""
     log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], Upper] = "INFO"
     """The least severe messages that are logged."""

@@ -35,6 +35,7 @@
 -- cf/skips/<run>           hash    reason -> count
 -- cf/samples/<run>         hash    reason -> the first few URLs
 -- cf/budgets/<run>         hash    trap defence's accounts
+-- cf/sketches/<run>        hash    what it has seen of their pages' text
 --
 -- In the crawl's home partition alone:
 -- cf/crawl/<crawl>         hash    its current run, and how far each source has been applied
@@ -44,7 +45,7 @@
 -- cf/spills/<run>          hash    batch -> requests in the overflow, 0 once drained
 -- cf/tickets/<run>         hash    request id -> 0 claimed, 1 spent, under max_pages
 local RUN_KEYS = {'seen', 'batches', 'backlog', 'levels', 'pages', 'held', 'skips', 'samples',
-                  'budgets', 'options', 'holds', 'spills', 'tickets', 'run'}
+                  'budgets', 'sketches', 'options', 'holds', 'spills', 'tickets', 'run'}
 
 local call = redis.call
 local input = cjson.decode(ARGV[1])
