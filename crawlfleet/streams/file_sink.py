@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from crawlfleet.streams.line_file import LineFile
+from crawlfleet.streams.shared_file import SharedFile
 from crawlfleet.streams.threads import Worker, briefly
 from crawlfleet.utils.jsonio import Record, encode
 
@@ -18,8 +19,10 @@ class FileSink:
     BrokenPipeError once a pipe's reader has gone.
     """
 
+    _file_type: type[SharedFile] = LineFile
+
     def __init__(self, path: Path | None, lock: Path) -> None:
-        self._file = LineFile(path, lock)
+        self._file = self._file_type(path, lock)
         self._waiting: list[tuple[bytes, asyncio.Future[None]]] = []
         self._writing: asyncio.Task[None] | None = None
 
