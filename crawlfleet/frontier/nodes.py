@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from typing import NoReturn
 
+from crawlfleet.frontier.latest import Notebook
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.jsonio import Record
@@ -43,11 +44,23 @@ class Presence:
         )
         self._store = store
         self._counts: Counter[tuple[str, ...]] = Counter()
+        self._notebook = Notebook()
         self._serial = 0
         self._lock = asyncio.Lock()
 
     def count(self, *name: str) -> None:
         self._counts[name] += 1
+
+    def note_page(self, record: Record) -> None:
+        """Count a delivered page, and show it among the latest."""
+        status = str(record["status_code"])
+        self.count("spider", status, record["spiderid"])
+        self.count("machine", status, self.node.host)
+        self._notebook.add_page(record)
+
+    def note_failure(self, record: Record) -> None:
+        self.count("failed", record["error"]["kind"])
+        self._notebook.add_failure(record)
 
     async def beat(self) -> NoReturn:
         """Report until cancelled, and then say that this service has left."""
@@ -75,10 +88,16 @@ class Presence:
                 serial=self._serial,
                 counts={"\t".join((self.node.role, *name)): n for name, n in counts.items()},
             )
+            await self._notebook.send(self._store, self.node.id, self._serial)
 
 
 async def live_nodes(store: Store) -> list[Node]:
     return [Node(**jsonio.decode(node)) for node in (await store.run("read_nodes", 0))["nodes"]]
+
+
+def crawlers_policy(nodes: list[Node], spiderid: str) -> Record | None:
+    """The default limits that a spider's crawlers apply, if any of them is alive."""
+    return next((node.policy for node in nodes if node.spiderid == spiderid and node.policy), None)
 
 
 def empty_tally() -> Tally:

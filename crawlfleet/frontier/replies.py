@@ -1,0 +1,64 @@
+"""Copies of the replies that REST services wait for, so that none has to read the outbound topic.
+
+Any of them can hand a reply over, whichever took the question.
+"""
+
+import hashlib
+import time
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from crawlfleet.frontier.store import Store
+from crawlfleet.utils import jsonio
+from crawlfleet.utils.jsonio import Record
+
+KEPT_SECONDS = 600
+KEPT_PER_UUID = 100
+# Callers reuse a uuid, so these tell their questions apart.
+_SUBJECT = ("appid", "action", "spiderid", "crawlid", "domain", "stats")
+
+
+@dataclass(frozen=True, slots=True)
+class Expected:
+    question: str
+    since: int
+
+
+async def expect_reply(store: Store, request: Record) -> Expected:
+    """Call before the request is sent."""
+    reply = await _run(store, "expect_reply", request["uuid"], keep_ms=KEPT_SECONDS * 1000)
+    return Expected(_question(request), reply["now"])
+
+
+async def keep_reply(store: Store, request: Record, reply: Record) -> None:
+    """Does nothing unless the reply is expected. `reply` lacks only its `server_time`."""
+    if isinstance(uuid := request.get("uuid"), str):
+        await _run(
+            store,
+            "keep_reply",
+            uuid,
+            question=_question(request),
+            reply=jsonio.encode(reply | {"server_time": int(time.time())}).decode(),
+            keep=KEPT_PER_UUID,
+            keep_ms=KEPT_SECONDS * 1000,
+        )
+
+
+async def take_reply(store: Store, uuid: str, expected: Expected | None = None) -> Record | None:
+    """The reply to the expected question, or else any with this uuid. Each is given once."""
+    found = await _run(store, "take_reply", uuid, **(asdict(expected) if expected else {}))
+    return jsonio.decode(found["reply"]) if found else None
+
+
+async def _run(store: Store, script: str, uuid: str, **fields: Any) -> Any:
+    # The uuid of a rejected request may be of any length, and need not be text.
+    name = _digest(uuid)
+    return await store.run(script, store.partition_of(name), uuid=name, **fields)
+
+
+def _question(request: Record) -> str:
+    return _digest([request.get(name) for name in _SUBJECT])
+
+
+def _digest(value: object) -> str:
+    return hashlib.blake2b(ascii(value).encode(), digest_size=12).hexdigest()

@@ -1,0 +1,70 @@
+# mypy: disable-error-code="import-untyped"
+"""Where the topics end, and how far consumer groups are behind. Every call blocks."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from kafka import TopicPartition
+from kafka.admin import OffsetSpec
+
+from crawlfleet.streams.connection import open_admin
+from crawlfleet.streams.diagnosis import explained
+from crawlfleet.streams.topics import Topics
+from crawlfleet.utils.settings import Settings
+
+MOST_GROUPS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Lag:
+    group: str
+    topic: str
+    records: int
+
+
+def end_offsets(settings: Settings, topic: str) -> dict[int, int]:
+    """The offset that the next record gets, by partition. Raises KafkaUnavailable."""
+    with explained(settings), open_admin(settings) as admin:
+        ends = _offsets(admin, _partitions(admin, [topic]), OffsetSpec.LATEST)
+    return {partition.partition: offset for partition, offset in ends.items()}
+
+
+def read_lags(settings: Settings) -> list[Lag]:
+    """Of each group on each standard topic that it reads. Raises KafkaUnavailable."""
+    topics, prefix = Topics(settings), f"{settings.topic_prefix}."
+    monitors = f"{prefix}kafka-monitor"
+    with explained(settings), open_admin(settings) as admin:
+        partitions = _partitions(admin, {*topics.standard} & {*admin.list_topics()})
+        if not partitions:
+            return []
+        listed = {monitors, *(group["group_id"] for group in admin.list_groups())}
+        groups = sorted(listed, key=lambda name: (not name.startswith(prefix), name))
+        committed = admin.list_group_offsets(dict.fromkeys(groups[:MOST_GROUPS], partitions))
+        starts = _offsets(admin, partitions, OffsetSpec.EARLIEST)
+        ends = _offsets(admin, partitions, OffsetSpec.LATEST)
+    lags: Counter[tuple[str, str]] = Counter()
+    for group, commits in committed.items():
+        done = {partition: commit.offset for partition, commit in commits.items()}
+        read = {partition.topic for partition, offset in done.items() if offset >= 0}
+        # Requests wait for the Kafka monitor even if none has ever run.
+        read |= {topics.incoming} if group == monitors else set()
+        for partition in partitions:
+            if partition.topic in read:
+                position = max(done.get(partition, 0), starts[partition])
+                lags[group, partition.topic] += max(0, ends[partition] - position)
+    return [Lag(group, topic, records) for (group, topic), records in sorted(lags.items())]
+
+
+def _partitions(admin: Any, topics: Collection[str]) -> list[Any]:
+    return [
+        TopicPartition(topic["name"], partition["partition_index"])
+        for topic in (admin.describe_topics(list(topics)) if topics else ())
+        for partition in topic["partitions"]
+    ]
+
+
+def _offsets(admin: Any, partitions: list[Any], which: Any) -> dict[Any, int]:
+    found = admin.list_partition_offsets(dict.fromkeys(partitions, which))
+    return {partition: place.offset for partition, place in found.items()}
