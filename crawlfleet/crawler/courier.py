@@ -16,6 +16,8 @@ from crawlfleet.utils.tasks import first_of, wait_for_event
 
 # Bounds the time that one call holds Redis.
 MOST_PER_CALL = 128
+# A partition that takes this long over a call is passed by those behind it in the line.
+STALLED_SECONDS = 0.5
 
 
 @dataclass(slots=True, eq=False)
@@ -25,7 +27,8 @@ class _Route:
     slots: set[Slot] = field(default_factory=set)
     due_at: float = 0
     renew_at: float = 0
-    calling: bool = False
+    called_at: float | None = None
+    """When the call that is under way began."""
     news: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -94,7 +97,7 @@ class Courier:
 
     async def flush(self) -> None:
         """Return once Redis has every report so far."""
-        while any(route.reports or route.calling for route in self._routes):
+        while any(route.reports or route.called_at for route in self._routes):
             await asyncio.sleep(0.005)
 
     async def _drive(self, route: _Route, start: Callable[[Lease], None]) -> NoReturn:
@@ -114,7 +117,7 @@ class Courier:
 
     def _take_turn(self, route: _Route) -> int:
         room = self._capacity - self._taken
-        if room <= 0 or next(iter(self._line), None) is not route:
+        if room <= 0 or self._next_in_line() is not route:
             return 0
         del self._line[route]
         # A node that hangs must not take all the capacity with it.
@@ -132,9 +135,13 @@ class Courier:
             route.renew_at = time.monotonic() + self._renew_seconds
         if may_take_suspect := want > 0 and self._suspect is None:
             self._suspect = route
-        route.calling, route.due_at = True, math.inf
+        route.called_at, route.due_at = time.monotonic(), math.inf
         result = await self.lessee.exchange(route.partition, reports, renew, want, may_take_suspect)
-        route.calling = False
+        route.called_at = None
+        for slot in renew:
+            if slot not in route.slots:
+                # Settled during the call, so its renewal gives no right to send.
+                slot.deadline = 0
         route.due_at = min(route.due_at, time.monotonic() + min(result.wait, 1))
         self._taken -= want
         if may_take_suspect:
@@ -149,8 +156,12 @@ class Courier:
         self._taken += 1
 
     def _offer_room(self) -> None:
-        if self._line and self._taken < self._capacity:
-            next(iter(self._line)).news.set()
+        if self._taken < self._capacity and (route := self._next_in_line()):
+            route.news.set()
+
+    def _next_in_line(self) -> _Route | None:
+        stalled = time.monotonic() - STALLED_SECONDS
+        return next((r for r in self._line if not r.called_at or r.called_at > stalled), None)
 
     def _wake(self, partition: int) -> None:
         self._routes[partition].due_at = 0

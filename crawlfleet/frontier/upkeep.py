@@ -40,16 +40,13 @@ async def expire(store: Store, run: Run, job: Record) -> None:
 
 async def release_held(store: Store, run: str) -> None:
     for partition in store.partitions:
-        cursor = None
-        while cursor != "0":
-            cursor = (await store.run("release_held", partition, run=run, cursor=cursor or "0"))[
-                "cursor"
-            ]
+        await _in_slices(store, "release_held", partition, run)
 
 
 async def sweep(store: Store, run: str) -> None:
-    """Drop from the queues what the run's flags rule out."""
+    """Drop from the queues and the parked set what the run's flags rule out."""
     for partition in store.partitions:
+        await _in_slices(store, "sweep_parked", partition, run)
         cursor = None
         while cursor != "0":
             page = await store.run("read_backlog", partition, run=run, cursor=cursor or "0")
@@ -69,3 +66,9 @@ async def delete(store: Store, run: str, retention_seconds: float) -> bool:
         for partition in sorted(store.partitions, key=lambda p: p == home):
             await store.run("delete_run", partition, run=run)
     return bool(reply["retired"])
+
+
+async def _in_slices(store: Store, script: str, partition: int, run: str) -> None:
+    cursor = None
+    while cursor != "0":
+        cursor = (await store.run(script, partition, run=run, cursor=cursor or "0"))["cursor"]

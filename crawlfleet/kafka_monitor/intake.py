@@ -7,6 +7,7 @@ from redis.exceptions import RedisError
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.crawls import Position
 from crawlfleet.frontier.nodes import Presence
+from crawlfleet.frontier.replies import keep_reply
 from crawlfleet.plugins.base import ID, Context
 from crawlfleet.plugins.registry import parse_json, validate
 from crawlfleet.streams.consumer import Incoming
@@ -60,12 +61,12 @@ class Intake:
             for name in ("appid", "crawlid", "spiderid", "uuid")
             if isinstance(value := fields.get(name), str)
         }
-        await self._sink.event(
-            {
-                "action": "rejected",
-                "error": {"field": error.field, "message": str(error)},
-                **ids,
-                "partition": record.partition,
-                "offset": record.offset,
-            }
-        )
+        event = {
+            "action": "rejected",
+            "error": {"field": error.field, "message": str(error)},
+            **ids,
+            "partition": record.partition,
+            "offset": record.offset,
+        }
+        await self._sink.event(event)
+        await keep_reply(self._context.store, fields, event)

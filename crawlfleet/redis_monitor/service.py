@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Coroutine
 from typing import Any, NoReturn
 
@@ -10,6 +11,7 @@ from redis.exceptions import RedisError
 from crawlfleet.frontier import outbox, upkeep, wakeups
 from crawlfleet.frontier.nodes import Presence
 from crawlfleet.frontier.outbox import Job, Review
+from crawlfleet.frontier.replies import keep_reply
 from crawlfleet.frontier.store import Store
 from crawlfleet.net import dns_store
 from crawlfleet.plugins.base import Context
@@ -35,18 +37,22 @@ async def run_redis_monitor(settings: Settings, store: Store, sink: Sink) -> Non
     await first_of(
         *(desk.work() for desk in desks),
         wakeups.listen(store, wakeups.MONITOR, lambda partition: desks[partition].news.set()),
-        _keep_up(settings, store),
+        *(_reclaim(settings, store, partition) for partition in store.partitions),
+        _sweep_dns(store),
         presence.beat(),
     )
 
 
-async def _keep_up(settings: Settings, store: Store) -> NoReturn:
+async def _reclaim(settings: Settings, store: Store, partition: int) -> NoReturn:
+    """A loop for each partition, so that a node that is away holds up no other's leases."""
     while True:
-        counts = await asyncio.gather(
-            *(upkeep.reclaim(store, p, settings.lease_seconds) for p in store.partitions)
-        )
-        if reclaimed := sum(counts):
+        if reclaimed := await upkeep.reclaim(store, partition, settings.lease_seconds):
             logger.warning("reclaimed %d requests from crawlers that stopped renewing", reclaimed)
+        await asyncio.sleep(1)
+
+
+async def _sweep_dns(store: Store) -> NoReturn:
+    while True:
         await persist(lambda: dns_store.sweep(store.redis), store.outage)
         await asyncio.sleep(1)
 
@@ -106,7 +112,11 @@ class _Desk:
             await outbox.finish_review(self._context.store, review, again)
 
     async def _answer(self, jobs: list[Job]) -> None:
+        lapses_at = time.monotonic() + outbox.CLAIM_SECONDS
         for job in jobs:
+            if time.monotonic() > lapses_at:
+                # The rest are on offer again, and another monitor may have answered them.
+                return
             self._presence.count("total")
             try:
                 plugin = PLUGINS[job.content["plugin"]]
@@ -123,4 +133,5 @@ class _Desk:
                 cause = f"the monitor failed on it with {type(error).__name__}; see its log"
                 reply = job.content["fields"] | {"error": {"field": None, "message": cause}}
             await self._sink.event(reply)
+            await keep_reply(self._context.store, job.content["fields"], reply)
             await outbox.finish_job(self._context.store, job)

@@ -2,6 +2,7 @@
 """Follows a topic from a command, outside any consumer group. Every call blocks."""
 
 import logging
+from collections.abc import Mapping
 from typing import Self
 
 from kafka import TopicPartition
@@ -16,12 +17,23 @@ logger = logging.getLogger(__name__)
 
 
 class Tail:
-    """Sees every record written after it was entered. Entering raises KafkaUnavailable."""
+    """Sees every record written after it was entered. Entering raises KafkaUnavailable.
 
-    def __init__(self, settings: Settings, topic: str, *, from_beginning: bool = False) -> None:
+    `start` gives other offsets to begin at, by partition number.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        topic: str,
+        *,
+        from_beginning: bool = False,
+        start: Mapping[int, int] | None = None,
+    ) -> None:
         self._settings = settings
         self._topic = topic
         self._from_beginning = from_beginning
+        self._start = start or {}
         self._away = False
 
     def __enter__(self) -> Self:
@@ -33,7 +45,7 @@ class Tail:
                 consumer.assign(partitions)
                 find = consumer.beginning_offsets if self._from_beginning else consumer.end_offsets
                 for partition, offset in find(partitions).items():
-                    consumer.seek(partition, offset)
+                    consumer.seek(partition, self._start.get(partition.partition, offset))
             except BaseException:
                 self.__exit__()
                 raise

@@ -3,11 +3,13 @@
 -- Out: reclaimed, more (call again at once)
 --@include leases
 
-local SLICE, OUTAGE = 200, 4000
+local SLICE = 200
+-- Longer than the second between ticks, and shorter than what is left of a lease at its renewal.
+local outage = math.max(2000, math.min(4000, input.lease_ms / 2))
 local counters = call('HMGET', key('counters'), 'ticked', 'grace')
 local grace = tonumber(counters[2]) or 0
 -- After a silence, Redis may have been away: crawlers get one lease period to renew.
-if counters[1] and now - counters[1] > OUTAGE then grace = now + input.lease_ms end
+if counters[1] and now - counters[1] > outage then grace = now + input.lease_ms end
 call('HSET', key('counters'), 'ticked', now, 'grace', grace)
 
 local overdue = {}

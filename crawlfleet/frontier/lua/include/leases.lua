@@ -43,11 +43,6 @@ local function judge_origin(lease, report)
 end
 
 local function put_back(run, lease, member, delay)
-  if run.ended then
-    count(run, 'settled', 1)
-    count_skip(run, run.ended, 1)
-    return
-  end
   count_queued(run, lease.domain, lease.score, 1)
   if delay > 0 then
     park(lease.domain, lease.score, member, now + delay)
@@ -59,6 +54,7 @@ end
 
 -- `ending` has `counter` ('crawled' or 'failed'), `skip` (a reason) or `again` (a delay, with a
 -- new `member` if the request has changed); and may have `skips`, `robots`, `hit` and `reclaimed`.
+-- `counter` with `again` is a visit that is to be repeated.
 local function settle(lease, ending)
   free_slot(lease, ending)
   call('HDEL', key('leases'), lease.id)
@@ -79,13 +75,14 @@ local function settle(lease, ending)
 
   local run, request = get_run(lease.run), read_member(lease.member)
   count(run, 'flying', -1)
-  if ending.again then
-    local reclaims = request.reclaims + (ending.reclaimed and 1 or 0)
-    put_back(run, lease, with_reclaims(ending.member or lease.member, reclaims), ending.again)
-    return
-  end
-  count(run, 'settled', 1)
   if ending.counter then count(run, ending.counter, 1) end
   if ending.skip then count_skip(run, ending.skip, 1, request.url) end
   for reason, n in pairs(ending.skips or {}) do count_skip(run, reason, n) end
+  if ending.again and not run.ended then
+    local reclaims = ending.counter and 0 or request.reclaims + (ending.reclaimed and 1 or 0)
+    put_back(run, lease, with_reclaims(ending.member or lease.member, reclaims), ending.again)
+  else
+    count(run, 'settled', 1)
+    if ending.again and not ending.counter then count_skip(run, run.ended, 1) end
+  end
 end
