@@ -6,13 +6,14 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 	&& echo $$python && break; done)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: help crawl demo test lint constraints
+.PHONY: help crawl demo test chaos lint constraints
 
 help:
 	@echo "make crawl        crawl the bundled site into pages.jsonl"
 	@echo "make crawl URL=https://example.com/ ARGS='--max-pages 20'"
 	@echo "make demo         crawl the bundled site through real Kafka and Redis"
 	@echo "make test         run the tests; ARGS go to pytest"
+	@echo "make chaos        crawl under random faults; SEEDS=1-20 PAGES=20000"
 	@echo "make lint         ruff, mypy and the import directions"
 	@echo "make constraints  pin the newest versions of all dependencies"
 
@@ -31,6 +32,9 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n 3 --dist loadfile $(ARGS)
+
+chaos: $(VENV)/.installed-dev
+	@$(BIN)/python -m tests.chaos $(if $(SEEDS),--seeds $(SEEDS)) $(if $(PAGES),--pages $(PAGES))
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
