@@ -1,1 +1,28 @@
-"""A distributed crawl cluster on Kafka, Redis and Scrapy. Every submodule is private."""
+"""A distributed crawl cluster on Kafka, Redis and Scrapy. Only the names here are public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crawlfleet.client import Client, CrawlHandle, Page
+    from crawlfleet.crawler.spiders.addon import Addon
+    from crawlfleet.plugins.extensions import RequestPlugin
+    from crawlfleet.utils.errors import CrawlfleetError
+
+__all__ = ["Addon", "Client", "CrawlHandle", "CrawlfleetError", "Page", "RequestPlugin"]
+
+# Loaded on first use, since a client has no need of Scrapy, nor a command of all of these.
+_HOMES = {
+    "Addon": "crawler.spiders.addon",
+    "Client": "client",
+    "CrawlHandle": "client",
+    "CrawlfleetError": "utils.errors",
+    "Page": "client",
+    "RequestPlugin": "plugins.extensions",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'crawlfleet' has no attribute {name!r}")
+    return getattr(import_module(f"crawlfleet.{_HOMES[name]}"), name)

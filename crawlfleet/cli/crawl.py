@@ -11,6 +11,8 @@ import typer
 
 from crawlfleet.cli.crawl_requests import CrawlRequests
 from crawlfleet.cli.progress import Progress, counted, tell
+from crawlfleet.cli.spider_option import SpiderOption
+from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.local.crawl import LocalCrawl
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError, UsageError
@@ -37,27 +39,38 @@ def crawl(
     ] = None,
     workers: Annotated[int, typer.Option(min=1, max=256, help="Crawler processes.")] = 1,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="JSON Lines; by default to stdout.")
+        Path | None,
+        typer.Option("--output", "-o", help="JSON Lines, or WARC for *.warc.gz; default stdout."),
     ] = None,
     state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the crawl, so that it can be resumed.")
     ] = None,
+    incremental: Annotated[
+        bool,
+        typer.Option("--incremental", help="With --state: mark what changed since the last pass."),
+    ] = False,
+    spider: SpiderOption = None,
     request: Annotated[
         str, typer.Option(metavar="JSON", help="Further fields of the crawl request.")
     ] = "{}",
 ) -> None:
     """Crawl on this machine, with no set-up, and end when the crawl does."""
-    if not urls and not file:
+    if not urls and not file and not spider:
         raise UsageError("give a URL to start from, or a file of them with --urls")
+    if incremental and not state:
+        raise UsageError("--incremental needs --state DIR, to remember the pages in")
+    if output and output.suffix.lower() == ".warc":
+        raise UsageError(f"WARC is written compressed; name the file {output}.gz")
     if output == Path("-"):
         output = None
     if output and file and output.exists() and output.resolve() == Path(file).resolve():
         raise UsageError(f"{output} is both --urls and --output; write to another file")
     settings = load_settings(rate=rate)
-    source = CrawlRequests(urls or [], request, {"maxdepth": depth, "max_pages": max_pages})
+    flags = {"maxdepth": depth, "max_pages": max_pages, "incremental": incremental or None}
+    source = CrawlRequests(urls or [], request, flags, _spider_name(spider))
     requests = source.read(file, tell)
     # A bad file is reported before anything is started or overwritten.
-    first = [next(requests, None) for _ in range(bool(urls) + bool(file))]
+    first = [next(requests, None) for _ in range(2 if urls and file else 1)]
     if not any(first):
         raise CrawlfleetError(f"{file} has no valid seed")
     trusted = (*settings.allow_hosts, *map(host_of, source.typed))
@@ -69,7 +82,7 @@ def crawl(
         directory = state or Path(
             stack.enter_context(tempfile.TemporaryDirectory(prefix="crawlfleet-"))
         )
-        local = LocalCrawl(settings, directory, output, keep=state is not None)
+        local = LocalCrawl(settings, directory, output, spider, keep=state is not None)
         stack.callback(local.stop)
         try:
             local.start()
@@ -86,3 +99,12 @@ def crawl(
         tell(f"{counted(source.bad_lines, 'bad line')} left out; see above")
     if not progress.totals or not progress.totals.crawled:
         raise CrawlfleetError("no page could be fetched; the failure records say why")
+
+
+def _spider_name(spec: str | None) -> str:
+    if not spec:
+        return LINK_SPIDER
+    # Only a user's spider makes this process load Scrapy.
+    from crawlfleet.crawler.spiders.loading import load_spider
+
+    return load_spider(spec).name

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable, Iterator
 
-from crawlfleet.cli.feed_records import SEEDS_PER_RECORD, is_crawl
-from crawlfleet.frontier.options import Crawl
+from crawlfleet.client.batching import SEEDS_PER_RECORD, is_crawl
+from crawlfleet.frontier.options import LINK_SPIDER, Crawl
 from crawlfleet.plugins.registry import parse_json, validate
 from crawlfleet.utils.errors import InvalidRequest, UsageError
 from crawlfleet.utils.jsonio import Record
@@ -15,29 +15,33 @@ from crawlfleet.web.urls import parse_seed
 class CrawlRequests:
     """Raises UsageError for bad arguments. Flags win over `--request`."""
 
-    def __init__(self, urls: list[str], request: str, flags: Record) -> None:
+    def __init__(self, urls: list[str], request: str, flags: Record, spiderid: str) -> None:
         try:
             self.typed = [parse_seed(url) for url in urls]
         except ValueError as error:
             raise UsageError(f"bad URL: {error}") from None
         try:
             fields = parse_json(os.fsencode(request))
-            if own := {"url", "urls", "action", "stats", "batch"} & fields.keys():
+            if own := {"url", "urls", "action", "stats", "batch", "start"} & fields.keys():
                 raise InvalidRequest(min(own), "is not an option of a crawl; remove it")
             given = {name: value for name, value in flags.items() if value is not None}
             self._shared = {"appid": "crawlfleet", "crawlid": "crawl"} | fields | given
+            if self._shared.setdefault("spiderid", spiderid) != spiderid:
+                raise InvalidRequest(
+                    "spiderid", f"must be {spiderid}, unless --spider names another"
+                )
             validate(self._shared | {"url": "http://example.com/"})
-            if self._shared.get("spiderid") not in (None, "link"):
-                raise InvalidRequest("spiderid", "must be link, the spider that `crawl` runs")
         except InvalidRequest as error:
-            raise UsageError(f"--request: {error}") from None
-        self.crawl = Crawl("link", self._shared["appid"], self._shared["crawlid"])
+            raise UsageError(f"bad option: {error}") from None
+        self.crawl = Crawl(spiderid, self._shared["appid"], self._shared["crawlid"])
         self.bad_lines = 0
 
     def read(self, file: str | None, tell: Callable[[str], None]) -> Iterator[Record]:
         """Valid requests: first the typed URLs', then the file's, whose bad lines are told."""
         if self.typed:
             yield self._complete({"urls": self.typed}, depth=-1)
+        elif not file:
+            yield self._complete({"start": True}, depth=-1)
         seeds: list[object] = []
         for entry in read_seeds(file) if file else ():
             problem: object = None
@@ -67,5 +71,7 @@ class CrawlRequests:
         return request
 
     def _complete(self, fields: Record, depth: int) -> Record:
-        request = {"maxdepth": depth} | self._shared | fields | self.crawl.ids
-        return {"same_site": not request.get("allowed_domains")} | request
+        request = self._shared | fields | self.crawl.ids
+        if self.crawl.spiderid != LINK_SPIDER:
+            return request
+        return {"maxdepth": depth, "same_site": not request.get("allowed_domains")} | request

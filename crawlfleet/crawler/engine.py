@@ -1,4 +1,4 @@
-"""Scrapy's engine, set up to fetch exactly the jobs that it is given."""
+"""Scrapy's engine with the link spider, set up to fetch exactly the jobs that it is given."""
 
 import asyncio
 from typing import Any
@@ -13,14 +13,13 @@ from twisted.python.failure import Failure
 from crawlfleet.crawler.cookies import cookie_header
 from crawlfleet.crawler.download_handler import DownloadHandler
 from crawlfleet.crawler.engine_hooks import on_request_done
-from crawlfleet.crawler.job import META_KEY, Job, Outcome, job_of
+from crawlfleet.crawler.job import META_KEY, Failed, Job, Outcome, job_of
 from crawlfleet.crawler.link_spider import LinkSpider
 from crawlfleet.crawler.middleware import FrontierMiddleware
 from crawlfleet.crawler.pipeline import DeliveryPipeline
 from crawlfleet.crawler.runtime import Runtime
-from crawlfleet.crawler.scheduler import LeasedScheduler
-
-_UNLIMITED = 2**62
+from crawlfleet.crawler.scheduler import UNTHROTTLED, LeasedScheduler
+from crawlfleet.frontier.requests import Kind
 
 
 class _Silent(LogFormatter):
@@ -50,18 +49,12 @@ SCRAPY_SETTINGS = {
     "DOWNLOAD_HANDLERS": {"http": DownloadHandler, "https": DownloadHandler},
     "DOWNLOADER_MIDDLEWARES": {FrontierMiddleware: 600},
     "ITEM_PIPELINES": {DeliveryPipeline: 1000},
-    # The courier bounds what is in flight, and a lease must start at once.
-    "CONCURRENT_REQUESTS": 0,
-    "CONCURRENT_REQUESTS_PER_DOMAIN": _UNLIMITED,
-    "SCRAPER_SLOT_MAX_ACTIVE_SIZE": _UNLIMITED,
-    "DOWNLOAD_DELAY": 0,
-    # Scrapy starts this many tasks for every response.
-    "CONCURRENT_ITEMS": 1,
+    **UNTHROTTLED,
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
 }
 
 
-class Engine:
+class LinkEngine:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._started = asyncio.Event()
@@ -75,14 +68,20 @@ class Engine:
         await self._crawler.crawl_async(runtime=self._runtime)
 
     async def process(self, job: Job) -> Outcome:
-        """Take a job through the download, the spider and the pipeline; raises what they raised."""
+        """Raises what the download, the spider or the pipeline raised."""
         await self._started.wait()
-        self._crawler.engine.crawl(_as_request(job))
+        request = _as_request(job)
+        if job.plan.options.incremental and job.request.kind is not Kind.SITEMAP:
+            request.headers.update(await self._runtime.revisits.prepare(job))
+        self._crawler.engine.crawl(request)
         await job.scraped.wait()
         if job.error:
             raise job.error
         assert job.outcome is not None
         return job.outcome
+
+    async def tell_failure(self, job: Job, failed: Failed) -> None:
+        """The failure record says all."""
 
     def _on_start(self) -> None:
         on_request_done(self._crawler.engine, lambda request: job_of(request).scraped.set())

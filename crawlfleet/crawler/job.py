@@ -3,17 +3,23 @@
 import asyncio
 from dataclasses import dataclass, field, replace
 
+from redis.exceptions import RedisError
 from scrapy import Request
 
 from crawlfleet.crawler.plans import Plan
 from crawlfleet.frontier.leases import Lease
-from crawlfleet.frontier.requests import QueuedRequest
+from crawlfleet.frontier.memory import KnownPage
+from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.net.client import Reply
 from crawlfleet.net.errors import FetchError
+from crawlfleet.utils.errors import CrawlfleetError
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.settings import Settings
+from crawlfleet.web.urls import host_of
 
 META_KEY = "crawlfleet_job"
+# These are no fault of the page: the crawler stops, and the request waits for another.
+FATAL = (CrawlfleetError, BrokenPipeError, RedisError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +35,7 @@ class Continued:
 
     carried: bool = False
     """A redirect has taken over its place among the crawl's `max_pages`."""
+    skips: dict[str, int] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +73,9 @@ class Job:
     """What a callback or pipeline raised, which Scrapy would only log."""
     findings: Record = field(default_factory=dict)
     """What the frontier is to learn about the origin when the lease is settled."""
+    known: KnownPage | None = None
+    change: str | None = None
+    """In an incremental crawl: the page as it was last seen, and how it compares."""
     scraped: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
@@ -77,14 +87,37 @@ class Job:
         attempts = self.request.attempts
         if attempts >= settings.retries:
             return None
-        seconds = min(settings.retry_seconds * 2**attempts, 3600)
-        return Again(seconds, replace(self.request, attempts=attempts + 1))
+        return Again(self.retry_delay(settings), replace(self.request, attempts=attempts + 1))
+
+    def retry_delay(self, settings: Settings) -> float:
+        return min(settings.retry_seconds * 2.0 ** min(self.request.attempts, 30), 3600)
 
     def retry_or_fail(self, error: FetchError, settings: Settings) -> Again | Failed:
         return (error.retry and self.retry(settings)) or Failed(error.kind, error.message)
+
+
+def describe_error(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:1000]
 
 
 def job_of(request: Request | None) -> Job:
     assert request is not None
     job: Job = request.meta[META_KEY]
     return job
+
+
+def child_of(job: Job, kind: Kind, url: str, depth: int) -> QueuedRequest:
+    """A request that `job`'s request leads to."""
+    parent, plan = job.request, job.plan
+    return QueuedRequest(
+        kind,
+        parent.run,
+        parent.options,
+        url,
+        plan.options.obey_robots,
+        depth,
+        # A hint is bound to its host, which may be in no DNS for as long as the crawl lasts.
+        ip=parent.ip if parent.ip and host_of(url) == host_of(parent.url) else "",
+        home=plan.home_after(parent, url),
+        lineage=parent.lineage,
+    )

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from scrapy import Spider
-from scrapy.http import Response
+from scrapy.http import Headers, Response
 
 from crawlfleet.crawler.fetcher import LARGE_BODY
 from crawlfleet.crawler.job import Continued, Job, Skipped, job_of
 from crawlfleet.crawler.records import page_record
 from crawlfleet.crawler.runtime import Runtime
+from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.document import Document, read_document
@@ -23,12 +24,13 @@ from crawlfleet.web.urls import host_of
 class Page:
     job: Job
     record: Record
+    headers: Headers
     document: Document
     to_follow: list[str]
 
 
 class LinkSpider(Spider):
-    name = "link"
+    name = LINK_SPIDER
     runtime: Runtime
 
     async def parse(self, response: Response, **_: Any) -> AsyncIterator[Page]:
@@ -54,7 +56,7 @@ class LinkSpider(Spider):
         links = [link for link in document.links if not plan.refusal(link.url, site)]
         record = page_record(job, response, document, links, as_base64=settings.body_base64)
         to_follow = [link.url for link in links if not (settings.obey_nofollow and link.nofollow)]
-        return Page(job, record, document, to_follow)
+        return Page(job, record, headers, document, to_follow)
 
     async def _read_sitemap(self, job: Job, response: Response) -> None:
         if response.status == 200:

@@ -8,11 +8,13 @@ from crawlfleet.crawler.runtime import Component
 class DeliveryPipeline(Component):
     async def process_item(self, item: Page) -> Page:
         runtime, job = self.runtime, item.job
+        incremental = job.plan.options.incremental
+        found = runtime.revisits.compare(job, item.record, item.headers) if incremental else None
         await runtime.follower.follow_links(job, item.document, item.to_follow)
         await runtime.sink.page(item.record)
+        if found:
+            await runtime.revisits.remember(job, found, item.to_follow)
         dropped = item.document.links_dropped
         job.outcome = Delivered({"link_limits": dropped} if dropped else {})
-        status = str(item.record["status_code"])
-        runtime.presence.count("spider", status, job.plan.crawl.spiderid)
-        runtime.presence.count("machine", status, runtime.presence.node.host)
+        runtime.presence.note_page(item.record)
         return item

@@ -17,7 +17,7 @@ def page_record(
     request, reply = job.request, job.reply
     assert reply is not None and response.request is not None
     return {
-        **_identity(job),
+        **identity(job),
         "url": request.url,
         "response_url": request.url,
         "requested_url": request.via[0] if request.via else request.url,
@@ -27,7 +27,7 @@ def page_record(
         "title": document.title,
         "depth": request.depth,
         "ip": reply.ip,
-        "timestamp": datetime.now(UTC).replace(tzinfo=None).isoformat(timespec="microseconds"),
+        "timestamp": timestamp(),
         "content_hash": hashlib.sha256(response.body).hexdigest(),
         "truncated": reply.truncated,
         "encoding": document.encoding,
@@ -43,7 +43,7 @@ def failure_record(job: Job, failure: Failed) -> Record:
     via = [*(request.via or ()), *([request.url] if failure.url else ())]
     return {
         "action": "failed",
-        **_identity(job),
+        **identity(job),
         "url": failure.url or request.url,
         "requested_url": via[0] if via else request.url,
         "redirect_urls": via,
@@ -52,8 +52,12 @@ def failure_record(job: Job, failure: Failed) -> Record:
     }
 
 
-def _identity(job: Job) -> Record:
+def identity(job: Job) -> Record:
     return {**job.plan.crawl.ids, "attrs": job.plan.options.attrs, "result_id": job.request.id}
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).replace(tzinfo=None).isoformat(timespec="microseconds")
 
 
 def _link(link: Link) -> Record:

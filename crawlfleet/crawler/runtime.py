@@ -7,9 +7,11 @@ from scrapy.crawler import Crawler
 from crawlfleet.crawler.courier import Courier
 from crawlfleet.crawler.fetcher import Fetcher
 from crawlfleet.crawler.following import Follower
+from crawlfleet.crawler.incremental import Revisits
 from crawlfleet.crawler.plans import Plans
 from crawlfleet.crawler.robots import RobotsKeeper
 from crawlfleet.frontier.admission import Admission
+from crawlfleet.frontier.memory import Memory
 from crawlfleet.frontier.nodes import Presence
 from crawlfleet.frontier.store import Store
 from crawlfleet.net.client import HttpClient
@@ -32,6 +34,8 @@ class Runtime:
         self.presence = Presence(store, "crawler", spiderid, self.courier.lessee.policy)
         self.plans = Plans(store, settings)
         self.follower = Follower(settings, store, self.admission)
+        memory = Memory(store, self.admission, settings.remember_seconds)
+        self.revisits = Revisits(memory, self.admission)
         self.fetcher = Fetcher(settings, store, self.resolver, self.client, self.courier)
         self.robots = RobotsKeeper(settings, store, self.admission, self.courier, self.fetcher)
 

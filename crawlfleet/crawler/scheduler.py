@@ -5,6 +5,17 @@ from collections import deque
 from scrapy import Request
 from scrapy.core.scheduler import BaseScheduler
 
+# Scrapy's settings for this scheduler: the courier bounds what is in flight, and a lease must start
+# at once.
+UNTHROTTLED = {
+    "CONCURRENT_REQUESTS": 0,
+    "CONCURRENT_REQUESTS_PER_DOMAIN": 2**62,
+    "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 2**62,
+    "DOWNLOAD_DELAY": 0,
+    # Scrapy starts this many tasks for every response; with one, items also keep their order.
+    "CONCURRENT_ITEMS": 1,
+}
+
 
 class LeasedScheduler(BaseScheduler):
     """Holds leased requests for the moment between `engine.crawl`, which wakes it, and the engine.

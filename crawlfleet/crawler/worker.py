@@ -2,25 +2,40 @@
 
 import asyncio
 import logging
+from typing import Protocol
 
-from redis.exceptions import RedisError
-
-from crawlfleet.crawler.engine import Engine
 from crawlfleet.crawler.fetcher import LeaseLost
-from crawlfleet.crawler.job import Again, Continued, Delivered, Failed, Job, Outcome, Skipped
+from crawlfleet.crawler.incremental import name_lineage, next_visit
+from crawlfleet.crawler.job import (
+    FATAL,
+    Again,
+    Continued,
+    Delivered,
+    Failed,
+    Job,
+    Outcome,
+    Skipped,
+    describe_error,
+)
 from crawlfleet.crawler.records import failure_record
 from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.frontier.leases import Lease, Mode, claim_ticket, close_ticket
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.net.errors import FetchError
-from crawlfleet.utils.errors import CrawlfleetError
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.tasks import cancel_all
 
 logger = logging.getLogger(__name__)
 
-# These are no fault of the page: the crawler stops, and the request waits for another.
-_FATAL = (CrawlfleetError, BrokenPipeError, RedisError)
+
+class Engine(Protocol):
+    """Scrapy, with the link spider or with a user's."""
+
+    async def process(self, job: Job) -> Outcome:
+        """Take a job through the download, the spider and the pipelines."""
+
+    async def tell_failure(self, job: Job, failed: Failed) -> None:
+        """Let the spider know that a job has failed for good."""
 
 
 class Worker:
@@ -74,11 +89,11 @@ class Worker:
             return job.retry_or_fail(error, self._runtime.settings)
         except LeaseLost as error:
             return Again(error.seconds)
-        except _FATAL:
+        except FATAL:
             raise
         except Exception as error:
             logger.exception("failed on %r", job.request.url)
-            return Failed("spider_error", f"{type(error).__name__}: {error}"[:1000])
+            return Failed("spider_error", describe_error(error))
 
     async def _process(self, job: Job) -> Outcome:
         runtime, lease, request, options = self._runtime, job.lease, job.request, job.plan.options
@@ -88,6 +103,7 @@ class Worker:
             return Skipped(reason)
         if lease.mode is Mode.ROBOTS:
             return await runtime.robots.refresh(job)
+        name_lineage(job)
         if request.needs_robots:
             rules = await runtime.robots.rules_for(lease)
             if rules is None:
@@ -96,7 +112,7 @@ class Worker:
                 await runtime.follower.find_sitemaps(job, rules.sitemaps)
             if options.obey_robots and not rules.allows(request.url, job.plan.user_agent):
                 return Failed("robots", "robots.txt disallows it")
-        if lease.capped and request.kind is not Kind.SITEMAP:
+        if lease.capped and request.kind not in (Kind.SITEMAP, Kind.START):
             answer = await claim_ticket(runtime.store, request)
             if answer != "granted":
                 return Again(1) if answer == "later" else Skipped("max_pages")
@@ -106,17 +122,29 @@ class Worker:
         """Publish a failure and close the ticket. Returns the ending that the frontier takes."""
         ending: Record = {}
         match outcome:
-            case Again(seconds, changed):
-                return {"again": seconds * 1000} | ({"member": changed.encode()} if changed else {})
+            case Again():
+                return _put_back(outcome)
             case Continued(carried=True):
                 return {}
+            case Continued():
+                ending = {"skips": outcome.skips or {}}
             case Delivered(skips):
                 ending = {"counter": "crawled", "skips": skips}
             case Failed():
-                await self._runtime.sink.event(failure_record(job, outcome))
+                await self._engine.tell_failure(job, outcome)
+                record = failure_record(job, outcome)
+                await self._runtime.sink.event(record)
+                self._runtime.presence.note_failure(record)
                 ending = {"counter": "failed"}
             case Skipped(reason):
                 ending = {"skip": reason}
         if job.lease.capped:
             await close_ticket(self._runtime.store, job.request, spent="counter" in ending)
+        if "counter" in ending and (again := next_visit(job)):
+            ending |= _put_back(again)
         return ending
+
+
+def _put_back(again: Again) -> Record:
+    member = {"member": again.request.encode()} if again.request else {}
+    return {"again": again.seconds * 1000, **member}

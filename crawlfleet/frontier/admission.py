@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import hashlib
 import secrets
 import time
 from collections import defaultdict
@@ -47,6 +48,7 @@ class Terms:
     bypass: bool = False
     follows: bool = False
     hop: bool = False
+    ranked: bool = False
     token: str | None = None
 
 
@@ -80,13 +82,7 @@ class Admission:
 
     def item(self, request: QueuedRequest, refusal: str | None = None) -> Item:
         """With a refusal, the request is counted as a skip for that reason, once."""
-        # A sitemap that is also linked to is both read and delivered as a page.
-        prefix = "m" if request.kind is Kind.SITEMAP else ""
-        item = [
-            self.domain_of(request.url),
-            prefix + self.fingerprint(request.url),
-            request.encode(),
-        ]
+        item = [self.domain_of(request.url), self._seen_as(request), request.encode()]
         return [*item, refusal] if refusal else item
 
     async def admit(self, terms: Terms, items: Sequence[Item]) -> list[str]:
@@ -104,6 +100,18 @@ class Admission:
     async def drain(self) -> NoReturn:
         """Bring requests back from the overflow as room appears."""
         await self._overflow.drain(self._readmit)
+
+    def _seen_as(self, request: QueuedRequest) -> str:
+        fingerprint, payload = self.fingerprint(request.url), request.payload
+        if payload is None:
+            # A sitemap that is also linked to is both read and delivered as a page. One that two
+            # sites name is read for each, since each keeps other URLs of it.
+            return f"m{request.site} {fingerprint}" if request.kind is Kind.SITEMAP else fingerprint
+        # As in Scrapy: method and body count, and a `dont_filter` request filters no later one.
+        if payload.get("dont_filter"):
+            return "unfiltered"
+        described = jsonio.encode([fingerprint, payload.get("method"), payload.get("body")])
+        return base64.urlsafe_b64encode(hashlib.blake2b(described, digest_size=9).digest()).decode()
 
     async def _offer(self, batch: _Batch) -> list[str]:
         shares = defaultdict(list)
@@ -131,6 +139,7 @@ class Admission:
                 bypass=terms.bypass,
                 follows=terms.follows,
                 hop=terms.hop,
+                ranked=terms.ranked,
                 token=terms.token,
                 size=batch.size,
                 positions=[batch.positions[i] for i in share] if terms.token else None,

@@ -44,6 +44,8 @@ class Seeding:
     expires: int | None = None
     """Unix seconds. As with `max_pages`, None leaves the crawl's value and 0 clears it."""
     batch: Record | None = None
+    kind: Kind = Kind.SEED
+    payload: Record | None = None
 
 
 async def add_seeds(
@@ -57,17 +59,29 @@ async def add_seeds(
         home,
         options=stored.decode(),
         digest="#" + hashlib.blake2b(stored, digest_size=16).hexdigest(),
+        new_pass=options.incremental and bool(seeding.seeds),
         max_pages=seeding.max_pages,
         expires=seeding.expires and seeding.expires * 1000,
         **fields,
     )
     if not opened:
         return
-    run, needs_robots = opened["run"], options.obey_robots or options.sitemaps
+    run, payload = opened["run"], seeding.payload
     await copy_flags(store, run)
-    terms = Terms(run, seeding.priority, options.domain_max_pages, bypass=True, token=position.id)
+    bypass = payload is None or payload.get("dont_filter", False)
+    terms = Terms(run, seeding.priority, options.domain_max_pages, bypass, token=position.id)
+    needs_robots = (options.obey_robots or options.sitemaps) and seeding.kind is not Kind.START
     requests = (
-        QueuedRequest(Kind.SEED, run, opened["options"], url, needs_robots, seeding.depth, ip=ip)
+        QueuedRequest(
+            seeding.kind,
+            run,
+            opened["options"],
+            url,
+            needs_robots,
+            seeding.depth,
+            ip=ip,
+            payload=payload,
+        )
         for url, ip in seeding.seeds
     )
     await admission.admit(terms, [admission.item(request) for request in requests])

@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import math
 import secrets
 import time
 import zlib
@@ -156,7 +157,7 @@ def _as_lease(fields: Record, partition: int, deadline: float) -> Lease:
     return Lease(
         slot=Slot(fields["id"], partition, deadline, view.get("counted", False)),
         request=QueuedRequest.decode(fields["member"]),
-        priority=-fields["score"],
+        priority=math.floor(-fields["score"]),
         mode=Mode(view["mode"]),
         capped=view["capped"],
         suspect=view.get("suspect", False),

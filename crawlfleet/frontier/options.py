@@ -6,6 +6,8 @@ from urllib.parse import quote
 
 from crawlfleet.utils.jsonio import Record
 
+LINK_SPIDER = "link"
+
 
 def escape(name: str) -> str:
     """Ids are text of any characters; in a key they have no separator of ours."""
@@ -48,6 +50,9 @@ class Options:
     verify_tls: bool = True
     trap_defence: bool = True
     sitemaps: bool = False
+    order: str = "breadth"
+    incremental: bool = False
+    recrawl: dict[str, float] | None = None
 
     @classmethod
     def from_record(cls, record: Record) -> Self:

@@ -14,6 +14,9 @@ from os.path import commonprefix
 from typing import Self
 
 from crawlfleet.utils import jsonio
+from crawlfleet.utils.jsonio import Record
+
+START_URL = "http://start.invalid/"
 
 
 class Kind(StrEnum):
@@ -22,6 +25,10 @@ class Kind(StrEnum):
     SITEMAP = "m"
     LISTED = "p"
     """A page that a sitemap names."""
+    SPIDER = "u"
+    """A request for a user's spider."""
+    START = "b"
+    """Stands for a user's spider's own start requests, and is never fetched."""
 
 
 @dataclass(slots=True)
@@ -51,14 +58,21 @@ class QueuedRequest:
     """The seed's site, once a request with credentials has left it."""
     site: str = ""
     """For a sitemap, the site that named it."""
+    lineage: str = ""
+    """In an incremental crawl, names the seed and scope that the URL is remembered under."""
+    visit: int = 0
+    interval: float = 0
+    """Under `recrawl`: the visits so far, and the seconds between the last two."""
+    payload: Record | None = None
+    """For a user's spider, the Scrapy request's other fields."""
 
     @property
     def id(self) -> str:
-        """The same through retries, redirects and crashes. Only a seed's URL can come twice."""
+        """The same through retries, redirects and crashes. A link's is the same on any path to it."""
         if self.chain:
             return self.chain
-        distinct = self.sequence if self.kind is Kind.SEED else self.kind
-        text = f"{self.run} {distinct} {self.url}"
+        distinct = self.kind if self.kind in _ONCE_PER_RUN else self.sequence
+        text = f"{self.run} {distinct} {self.visit} {self.url}"
         return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
     def encode(self) -> str:
@@ -95,4 +109,17 @@ class QueuedRequest:
         )
 
 
-_RARE = ("attempts", "chain", "via", "cookies", "as_get", "home", "site")
+_ONCE_PER_RUN = (Kind.LINK, Kind.SITEMAP, Kind.LISTED)
+_RARE = (
+    "attempts",
+    "chain",
+    "via",
+    "cookies",
+    "as_get",
+    "home",
+    "site",
+    "lineage",
+    "visit",
+    "interval",
+    "payload",
+)

@@ -3,16 +3,16 @@
 import asyncio
 import hashlib
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NoReturn
 
 from crawlfleet.frontier import upkeep
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.crawls import Position
 from crawlfleet.frontier.options import Crawl
-from crawlfleet.frontier.runs import Totals, current_run, read_totals
+from crawlfleet.frontier.runs import Run, Totals, current_run, read_totals
 from crawlfleet.frontier.store import Store, open_store
 from crawlfleet.local import worker
 from crawlfleet.local.child import Child
@@ -31,6 +31,8 @@ from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import first_of, wait_for_event
 
 _GRACE_SECONDS = 1.2
+# A project's pipelines and feeds may take a while to close.
+_CLOSING_SECONDS = 30
 _CHECK_SECONDS = 0.25
 _FOR_EVER = 1e9
 
@@ -54,17 +56,26 @@ class LocalCrawl:
     """
 
     def __init__(
-        self, settings: Settings, directory: Path, output: Path | None, *, keep: bool
+        self,
+        settings: Settings,
+        directory: Path,
+        output: Path | None,
+        spider: str | None,
+        *,
+        keep: bool,
     ) -> None:
         self._directory = directory
         self._output = output
+        self._spider = spider
+        self._grace = _GRACE_SECONDS
         self._redis = RedisServer(directory / "redis", persist=keep)
         self._settings = settings
         self._supervisor = Supervisor()
 
     def start(self) -> None:
         self._redis.start()
-        own = {"redis_url": self._redis.url, "retention_seconds": _FOR_EVER}
+        own: dict[str, object] = {"redis_url": self._redis.url, "lag_group": ""}
+        own |= dict.fromkeys(("retention_seconds", "remember_seconds"), _FOR_EVER)
         self._settings = self._settings.model_copy(update=own)
 
     async def run(
@@ -72,10 +83,11 @@ class LocalCrawl:
     ) -> None:
         """Crawl from valid `requests` to the end, calling `show` first, last and in between."""
         await first_of(self._crawl(crawl, requests, workers, show), self._supervise())
+        self._grace = _CLOSING_SECONDS
 
     def stop(self) -> None:
         try:
-            self._supervisor.stop(_GRACE_SECONDS)
+            self._supervisor.stop(self._grace)
         finally:
             self._redis.stop()
 
@@ -91,7 +103,7 @@ class LocalCrawl:
             show(await read_totals(store, run.id if run else None))
             self._supervisor.start(*(self._worker() for _ in range(workers)))
             admission = Admission(store, settings, FileOverflow(self._directory / "overflow"))
-            feeding = asyncio.create_task(self._feed(requests, store, admission))
+            feeding = asyncio.create_task(self._feed(crawl, run, requests, store, admission))
 
             async def watch() -> None:
                 while True:
@@ -107,16 +119,33 @@ class LocalCrawl:
             finally:
                 feeding.cancel()
 
-    async def _feed(self, requests: Iterator[Record], store: Store, admission: Admission) -> None:
-        context, plugin, number = Context(self._settings, store), CrawlPlugin(), 0
+    async def _feed(
+        self,
+        crawl: Crawl,
+        run: Run | None,
+        requests: Iterator[Record],
+        store: Store,
+        admission: Admission,
+    ) -> None:
+        context, plugin, count = Context(self._settings, store), CrawlPlugin(), 0
+        # An incremental crawl that has finished starts its next pass; any other goes on.
+        next_pass = run.number + bool(run.closed) if run else 1
+        batch = {"id": "crawl", "last": False}
         # In a thread, since the requests may come from a slow pipe.
         while request := await in_thread(partial(next, requests, None)):
-            number += 1
+            count += 1
+            incremental = request.get("incremental") or request.get("recrawl")
             # Named by its content, so that a resumed crawl knows which requests it already has.
-            name = hashlib.blake2b(encode([number, request]), digest_size=12).hexdigest()
-            await plugin.handle(request, Position(name, 0, 0), context, admission)
+            named = encode([count, request, next_pass if incremental else 0])
+            position = Position(hashlib.blake2b(named, digest_size=12).hexdigest(), 0, 0)
+            await plugin.handle(request | {"batch": batch}, position, context, admission)
+        if (run := await current_run(store, crawl)) and not run.closed:
+            last = {**crawl.ids, "urls": [], "batch": batch | {"last": True}}
+            await plugin.handle(
+                last, Position("end", time.time_ns() // 1000_000, 0), context, admission
+            )
 
-    async def _supervise(self) -> NoReturn:
+    async def _supervise(self) -> None:
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
             if self._redis.poll() is not None:
@@ -124,6 +153,8 @@ class LocalCrawl:
             try:
                 self._supervisor.check()
             except ChildFailed as failure:
+                if failure.code == worker.SPIDER_CLOSED:
+                    return
                 if failure.code == worker.READER_GONE:
                     raise BrokenPipeError from None
                 if failure.code == UsageError.exit_code:
@@ -131,13 +162,18 @@ class LocalCrawl:
                 raise
 
     def _worker(self) -> Child:
-        output = [self._output] if self._output else []
+        arguments = [self._directory, self._output or "", self._spider or ""]
         return Child(
             "crawler",
-            [sys.executable, "-P", "-m", worker.__name__, self._directory, *output],
+            [sys.executable, "-P", "-m", worker.__name__, *map(str, arguments)],
             env=as_environment(self._settings),
             inherit_stdout=True,
-            fatal_codes=[worker.FAILED, worker.READER_GONE, UsageError.exit_code],
+            fatal_codes=[
+                worker.FAILED,
+                worker.SPIDER_CLOSED,
+                worker.READER_GONE,
+                UsageError.exit_code,
+            ],
         )
 
     def _empty_output(self) -> None:

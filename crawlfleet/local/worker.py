@@ -1,6 +1,7 @@
 """A crawler process of `crawlfleet crawl`: the cluster's crawler, with files in place of Kafka.
 
-Run as `python -m crawlfleet.local.worker DIRECTORY [OUTPUT]`, with settings in the environment.
+Run as `python -m crawlfleet.local.worker DIRECTORY OUTPUT SPIDER`, the last two possibly empty, with
+settings in the environment.
 """
 
 import logging
@@ -10,6 +11,7 @@ from pathlib import Path
 from crawlfleet.frontier.store import open_store
 from crawlfleet.streams.file_overflow import FileOverflow
 from crawlfleet.streams.file_sink import FileSink
+from crawlfleet.streams.interfaces import Sink
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError
 from crawlfleet.utils.jsonio import Record
@@ -19,46 +21,58 @@ from crawlfleet.utils.tasks import run_until_signal
 
 # Exit codes after which a restart would not help.
 FAILED = 3
+SPIDER_CLOSED = 4
 READER_GONE = 141
 SHOWN_FAILURES = 3
 
 logger = logging.getLogger("crawlfleet.worker")
 
 
-class _ExplainingSink(FileSink):
-    """Shows the first failures, so that a crawl which gets nothing says why."""
+class _Explaining:
+    """A sink that also shows the first failures, so that a crawl which gets nothing says why."""
 
-    _shown = 0
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._shown = 0
+
+    async def page(self, record: Record) -> None:
+        await self._sink.page(record)
 
     async def event(self, record: Record) -> None:
         if self._shown < SHOWN_FAILURES:
             self._shown += 1
             logger.warning("%s failed: %s", record["url"], ascii(record["error"]["message"])[1:-1])
-        await super().event(record)
+        await self._sink.event(record)
 
 
-async def _work(settings: Settings, directory: Path, output: Path | None) -> None:
-    # The parent imports this module for its exit codes, and has no need of Scrapy.
+async def _work(settings: Settings, directory: Path, output: Path | None, spider: str) -> None:
+    # The parent imports this module for its exit codes, and has no need of Scrapy or warcio.
     from crawlfleet.crawler.service import run_crawler
 
+    kind = FileSink
+    if output and output.name.lower().endswith(".warc.gz"):
+        from crawlfleet.storage.warc_sink import WarcSink
+
+        kind = WarcSink
     async with (
         open_store(settings.redis_url, service=True) as store,
-        _ExplainingSink(output, directory / "output.lock") as sink,
+        kind(output, directory / "output.lock") as sink,
     ):
-        await run_crawler(settings, store, sink, FileOverflow(directory / "overflow"))
+        overflow = FileOverflow(directory / "overflow")
+        await run_crawler(settings, store, _Explaining(sink), overflow, spider)
 
 
-def _main(directory: str, output: str | None = None) -> int:
+def _main(directory: str, output: str, spider: str) -> int:
     try:
         settings = load_settings()
         configure_logging(settings, "crawler", quiet=True)
-        run_until_signal(_work(settings, Path(directory), Path(output) if output else None))
+        work = _work(settings, Path(directory), Path(output) if output else None, spider)
+        return SPIDER_CLOSED if run_until_signal(work) else 0
     except BrokenPipeError:
         return READER_GONE
     except CrawlfleetError as error:
         print(f"crawlfleet: {error}", file=sys.stderr)
         return error.exit_code if error.exit_code != 1 else FAILED
-    return 0
 
 
 if __name__ == "__main__":

@@ -3,12 +3,14 @@
 import ipaddress
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.crawls import Position, Seeding, add_seeds
-from crawlfleet.frontier.options import Crawl, Options
+from crawlfleet.frontier.options import LINK_SPIDER, Crawl, Options
 from crawlfleet.frontier.outbox import Job
+from crawlfleet.frontier.requests import START_URL, Kind
 from crawlfleet.frontier.runs import Run, Totals, count_purged
 from crawlfleet.plugins.base import ID, Context, Plugin, object_schema
 from crawlfleet.utils.errors import InvalidRequest
@@ -21,6 +23,7 @@ T = TypeVar("T")
 
 _COUNT = {"type": "integer", "minimum": 0, "maximum": 10**12}
 _TEXTS = {"type": "array", "items": {"type": "string"}}
+_SECONDS = {"type": "number", "minimum": 0.1, "maximum": 10**8}
 _FLAG = {"type": "boolean"}
 _HEADER = {"type": "string", "maxLength": 65536}
 _TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -66,7 +69,12 @@ class CrawlPlugin(Plugin):
             "verify_tls": _FLAG,
             "trap_defence": _FLAG,
             "sitemaps": _FLAG,
-            "order": {"enum": ["breadth", None]},
+            "order": {"enum": ["breadth", "importance", None]},
+            "incremental": _FLAG,
+            "recrawl": object_schema(
+                ["min_seconds", "max_seconds"], {"min_seconds": _SECONDS, "max_seconds": _SECONDS}
+            ),
+            "start": _FLAG,
             "batch": object_schema(["id", "last"], {"id": ID, "last": _FLAG}),
         },
     )
@@ -77,7 +85,8 @@ class CrawlPlugin(Plugin):
     def check(self, fields: Record) -> None:
         if fields.get("url") is not None and fields.get("urls") is not None:
             raise InvalidRequest("urls", "cannot stand beside url; give one of them")
-        if fields.get("url") is None and not fields.get("urls") and not fields.get("batch"):
+        _check_spider(fields)
+        if fields.get("url") is None and not any(map(fields.get, ("urls", "batch", "start"))):
             if fields.get("urls") == []:
                 raise InvalidRequest("urls", "must have at least one URL")
             raise InvalidRequest("url", "is required, unless there is urls")
@@ -86,20 +95,29 @@ class CrawlPlugin(Plugin):
             for index, value in enumerate(fields.get(name) or ()):
                 _read(f"{name}.{index}", check, value)
         _check_headers(fields)
+        if (recrawl := fields.get("recrawl")) and recrawl["max_seconds"] < recrawl["min_seconds"]:
+            raise InvalidRequest("recrawl.max_seconds", "must be at least min_seconds")
 
     async def handle(
         self, fields: Record, position: Position, context: Context, admission: Admission
     ) -> None:
         expires, max_pages = fields.get("expires"), fields.get("max_pages")
+        crawl = Crawl(fields.get("spiderid") or LINK_SPIDER, fields["appid"], fields["crawlid"])
         seeding = Seeding(
-            Crawl(fields.get("spiderid") or "link", fields["appid"], fields["crawlid"]),
-            Options.from_record(fields),
+            crawl,
+            _options(fields, crawl),
             _seeds(fields),
             priority=int(fields.get("priority") or 1),
             max_pages=max_pages and int(max_pages),
             expires=expires and max(1, min(int(expires), _LAST_SECOND)),
             batch=fields.get("batch"),
         )
+        if fields.get("start"):
+            seeding = replace(seeding, kind=Kind.START, seeds=[(START_URL, "")])
+        elif crawl.spiderid != LINK_SPIDER:
+            seeding = replace(
+                seeding, kind=Kind.SPIDER, payload={"dont_filter": True, "seed": True}
+            )
         await add_seeds(context.store, admission, seeding, position)
 
     async def respond(self, job: Job, context: Context) -> Record:
@@ -130,6 +148,26 @@ _LIST_CHECKS: dict[str, Callable[[str], object]] = {
     "allow_regex": check_pattern,
     "deny_regex": check_pattern,
 }
+
+
+def _options(fields: Record, crawl: Crawl) -> Options:
+    given = {name: value for name, value in fields.items() if value is not None}
+    if crawl.spiderid != LINK_SPIDER:
+        # A user's spider chooses its own links, unless the request narrows them.
+        given = {"maxdepth": -1, "deny_extensions": []} | given
+    return Options.from_record(given | ({"incremental": True} if "recrawl" in given else {}))
+
+
+def _check_spider(fields: Record) -> None:
+    if fields.get("spiderid") in (None, LINK_SPIDER):
+        if fields.get("start"):
+            raise InvalidRequest("start", "needs the spiderid of a spider with start requests")
+        return
+    for name in ("incremental", "recrawl", "sitemaps"):
+        if fields.get(name):
+            raise InvalidRequest(name, f"works only with the spider {LINK_SPIDER}")
+    if fields.get("start") and (fields.get("url") is not None or fields.get("urls")):
+        raise InvalidRequest("start", "cannot stand beside url or urls; send two requests")
 
 
 def _seeds(fields: Record) -> list[tuple[str, str]]:

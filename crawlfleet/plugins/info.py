@@ -8,7 +8,7 @@ from crawlfleet.frontier.backlog import (
     describe_domains,
     open_runs,
 )
-from crawlfleet.frontier.nodes import live_nodes
+from crawlfleet.frontier.nodes import crawlers_policy, live_nodes
 from crawlfleet.frontier.options import Crawl
 from crawlfleet.frontier.rules import default_policy
 from crawlfleet.frontier.runs import Run, Totals, current_run, read_run, read_totals
@@ -71,7 +71,5 @@ async def _domains(context: Context, run: Run, totals: Totals, policy: Record) -
 
 async def _policy(context: Context, spiderid: str) -> Record:
     """The default limits are the crawlers' settings, which may not be this service's."""
-    for node in await live_nodes(context.store):
-        if node.spiderid == spiderid and node.policy:
-            return node.policy
-    return default_policy(context.settings, spiderid)
+    nodes = await live_nodes(context.store)
+    return crawlers_policy(nodes, spiderid) or default_policy(context.settings, spiderid)

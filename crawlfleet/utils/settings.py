@@ -106,6 +106,8 @@ class Settings(BaseModel):
     """Requests held in Redis; more wait in Kafka."""
     retention_seconds: Seconds = 86400
     """How long an ended crawl's counters and duplicate filter are kept."""
+    remember_seconds: Seconds = 90 * 86400
+    """How long incremental crawls remember a domain's pages after the last visit."""
 
     # Politeness
     rate: Rate = "1/1"

@@ -21,6 +21,11 @@ async def first_of(*coroutines: Coroutine[Any, Any, T]) -> T:
         await cancel_all(tasks)
 
 
+async def outlive(task: "asyncio.Future[T]") -> T:
+    """Wait for a task that must go on when the waiter is cancelled."""
+    return await asyncio.shield(task)
+
+
 async def cancel_all(tasks: "list[asyncio.Task[Any]]") -> None:
     pending = set(tasks)
     # A library that is timing out at the same moment may swallow one cancellation.

@@ -3,6 +3,7 @@
 --      items   [[domain, fingerprint, member without its sequence number, refusal?]]
 --      bypass  admit even what has been seen
 --      hop     a redirect, which takes the room and the ticket of the request before it
+--      ranked  each link to a waiting request moves it up within its priority
 --      follows these are links, which a run opened after a stop or expiry does not follow
 --      token, size, positions  to make a repeat harmless where the seen set cannot: the batch's
 --                              name, its first size, and where each item stood in it
@@ -36,9 +37,26 @@ local function over_cap(domain)
   return pages[domain] >= input.domain_cap
 end
 
+-- The fraction of a score counts in-links, up to 999,000.
+local function rank_higher(domain, fingerprint)
+  local member = call('HGET', key('ranked', run.id), fingerprint)
+  if not member then return end
+  local queue = queue_key(run.spider, domain)
+  for _, form in ipairs({member, with_reclaims(member, 0)}) do
+    local score = tonumber(call('ZSCORE', queue, form))
+    if score then
+      if -score % 1 < 0.999 then call('ZINCRBY', queue, -1e-6, form) end
+      return
+    end
+  end
+end
+
 local function judge(i, domain, fingerprint, body, refusal)
   local known = seen[i] == 1 or marked[fingerprint]
-  if known and not input.bypass then return 'S' end
+  if known and not input.bypass then
+    if input.ranked then rank_higher(domain, fingerprint) end
+    return 'S'
+  end
   refusal = refuse_all or refusal or (over_cap(domain) and 'domain_max_pages')
   local crowded = not refusal and no_room(domain)
   if crowded then return crowded end
@@ -52,6 +70,7 @@ local function judge(i, domain, fingerprint, body, refusal)
   additions[domain] = added
   added[#added + 1] = input.score
   added[#added + 1] = string.format('%010x', seq) .. body
+  if input.ranked then call('HSET', key('ranked', run.id), fingerprint, added[#added]) end
   if pages[domain] then pages[domain] = pages[domain] + 1 end
   return 'A'
 end

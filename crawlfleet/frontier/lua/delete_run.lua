@@ -2,4 +2,5 @@
 -- In:  run
 
 for _, name in ipairs(RUN_KEYS) do call('UNLINK', key(name, input.run)) end
+call('ZREM', key('recent'), input.run)
 return reply({})

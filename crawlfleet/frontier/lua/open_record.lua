@@ -1,5 +1,6 @@
 -- Opens a crawl for one record's seeds, and holds it open until close_record.lua.
 -- In:  crawl, record, options, digest; max_pages and expires if given (0 clears them)
+--      new_pass  a finished crawl starts a new run, with nothing seen
 -- Out: run and options (a number), or nothing if the record was applied before
 --@include crawls
 
@@ -7,10 +8,14 @@ local crawl = input.crawl
 if was_applied(crawl, input.record) then return reply({}) end
 
 local id = current_run(crawl)
-local before = call('HMGET', key('run', id), 'ended', 'number', 'opens')
+local before = call('HMGET', key('run', id), 'ended', 'number', 'opens', 'finished', 'unfollowed',
+                    'paused')
 if before[1] then
   id = start_run(crawl, before[2] + (before[3] and 1 or 0))
   set_flag(id, 'unfollowed', before[1])
+elseif input.new_pass and before[3] and before[4] and not before[5] then
+  id = start_run(crawl, before[2] + 1)
+  set_flag(id, 'paused', before[6] or nil)
 end
 set_flag(id, 'finished', nil)
 set_open(id, true)

@@ -24,6 +24,8 @@ local function set_open(id, open)
     call('ZREM', key('active'), entry)
     call('HSET', key('run', id), 'closed', now)
   end
+  call('ZADD', key('recent'), now, id)
+  call('ZREMRANGEBYRANK', key('recent'), 0, -101)
 end
 
 local function base36(n)

@@ -22,6 +22,10 @@
 -- cf/check                 zset    runs, scored by when the Redis monitor is to review them
 -- cf/outbox                stream  replies and events that are not yet on Kafka
 -- cf/unreadable            set     members that crawlfleet did not write
+-- cf/memory/<app>/<domain> hash    fingerprint -> a page as incremental crawls last saw it; expires
+-- cf/lineage/<name>        hash    URL -> depth, of the links found from one seed; expires
+-- cf/latest/*, cf/pace, cf/noted/*  the latest pages and failures, in partition 0; expire
+-- cf/asked/*, cf/replies/*         replies that a REST service waits for; expire
 -- cf/nodes, cf/tallies/*           live services and their counts, in partition 0
 --
 -- Per run, in every partition:
@@ -34,18 +38,22 @@
 -- cf/held/<run>            zset    requests set aside while the run may not be fetched
 -- cf/skips/<run>           hash    reason -> count
 -- cf/samples/<run>         hash    reason -> the first few URLs
+-- cf/ranked/<run>          hash    fingerprint -> member, for the order `importance`
 -- cf/budgets/<run>         hash    trap defence's accounts
 -- cf/sketches/<run>        hash    what it has seen of their pages' text
 --
 -- In the crawl's home partition alone:
 -- cf/crawl/<crawl>         hash    its current run, and how far each source has been applied
 -- cf/active                zset    "<crawl> <run>" of open runs, in lexical order
+-- cf/recent                zset    the 100 runs last opened or closed, scored by when
 -- cf/options/<run>         hash    number -> options, and their digest -> number
 -- cf/holds/<run>           zset    records and files being admitted, scored by when they lapse
 -- cf/spills/<run>          hash    batch -> requests in the overflow, 0 once drained
+-- cf/cookies/<run>         hash    jar and site -> cookies of a user's spider
 -- cf/tickets/<run>         hash    request id -> 0 claimed, 1 spent, under max_pages
 local RUN_KEYS = {'seen', 'batches', 'backlog', 'levels', 'pages', 'held', 'skips', 'samples',
-                  'budgets', 'sketches', 'options', 'holds', 'spills', 'tickets', 'run'}
+                  'ranked', 'cookies', 'budgets', 'sketches',
+                  'options', 'holds', 'spills', 'tickets', 'run'}
 
 local call = redis.call
 local input = cjson.decode(ARGV[1])

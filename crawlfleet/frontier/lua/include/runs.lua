@@ -44,7 +44,7 @@ local function count_waiting(run, domain, score, n)
   if run.ended then return end
   local levels = run.levels[domain] or {}
   run.levels[domain] = levels
-  local level = string.format('%d', 0 - score)
+  local level = string.format('%d', math.floor(0 - score))
   levels[level] = (levels[level] or 0) + n
 end
 

@@ -1,0 +1,1 @@
+"""Runs users' own Scrapy spiders, unchanged, on the frontier."""

@@ -1,0 +1,51 @@
+"""The Scrapy add-on that makes a project's `scrapy crawl` a crawler of the cluster."""
+
+import asyncio
+import logging
+from typing import Self
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+
+from crawlfleet.crawler.runtime import Runtime
+from crawlfleet.crawler.serving import serve
+from crawlfleet.crawler.spiders.engine import SpiderEngine
+from crawlfleet.crawler.spiders.scrapy_settings import adapt_settings
+from crawlfleet.frontier.connections import connected
+from crawlfleet.utils.config import load_settings
+from crawlfleet.utils.tasks import cancel_all
+
+logger = logging.getLogger(__name__)
+
+
+class Addon:
+    """`ADDONS = {"crawlfleet.Addon": 0}`. crawlfleet's own settings come from their usual places."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._settings = adapt_settings(crawler.settings, load_settings())
+        self._tasks: list[asyncio.Task[None]] = []
+        crawler.signals.connect(self._start, signals.engine_started)
+        crawler.signals.connect(self._stop, signals.spider_closed)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def _start(self) -> None:
+        self._tasks.append(asyncio.ensure_future(self._serve()))
+
+    async def _stop(self) -> None:
+        await cancel_all(self._tasks)
+
+    async def _serve(self) -> None:
+        try:
+            async with connected(self._settings) as (store, sink, overflow):
+                runtime = Runtime(
+                    self._settings, self._crawler.spidercls.name, store, sink, overflow
+                )
+                await serve(runtime, SpiderEngine(runtime, self._crawler))
+        except Exception as error:
+            logger.error("crawlfleet cannot go on: %s", error)
+            self._tasks.clear()
+            await self._crawler.engine.close_spider_async(reason="crawlfleet_error")

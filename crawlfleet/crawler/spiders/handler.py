@@ -1,0 +1,117 @@
+"""The download handler for users' spiders: our fetcher, with Scrapy's responses and errors."""
+
+import asyncio
+from ipaddress import ip_address
+from typing import Any
+
+from scrapy import Request, exceptions
+from scrapy.http import Headers, HtmlResponse, Response, TextResponse
+from scrapy.responsetypes import responsetypes
+
+from crawlfleet.crawler.fetcher import Fetch, LeaseLost
+from crawlfleet.crawler.spiders.visit import CURRENT, Visit
+from crawlfleet.net.client import Reply
+from crawlfleet.net.errors import FetchError
+from crawlfleet.web.compression import ACCEPT_ENCODING
+from crawlfleet.web.domains import site_of
+from crawlfleet.web.encodings import find_encoding
+from crawlfleet.web.urls import host_of, resolve
+
+_BORROW_SECONDS = 3600
+_ERRORS: dict[str, type[Exception]] = {
+    "dns": exceptions.CannotResolveHostError,
+    "connect": exceptions.DownloadConnectionRefusedError,
+    "timeout": exceptions.DownloadTimeoutError,
+    "too_large": exceptions.DownloadCancelledError,
+    "private_address": exceptions.DownloadCancelledError,
+    "robots": exceptions.IgnoreRequest,
+}
+
+
+def scrapy_error(kind: str, message: str) -> Exception:
+    """What Scrapy would have raised, which retry settings and errbacks test for."""
+    return _ERRORS.get(kind, exceptions.DownloadFailedError)(message)
+
+
+class SpiderDownloadHandler:
+    lazy = False
+
+    async def download_request(self, request: Request) -> Response:
+        visit, url = CURRENT.get(), resolve(request.url)
+        if visit is None or url is None:
+            raise exceptions.NotSupported(
+                "only a request of a crawl, to an http(s) URL, is fetched"
+            )
+        try:
+            reply = await self._fetch(visit, request, url)
+        except FetchError as error:
+            if request is visit.request:
+                visit.fetch_error = error
+            raise scrapy_error(error.kind, error.message) from None
+        request.meta["download_latency"] = reply.seconds
+        return _as_response(request, url, reply)
+
+    async def close(self) -> None:
+        """The runtime owns the connections."""
+
+    async def _fetch(self, visit: Visit, request: Request, url: str) -> Reply:
+        runtime, job = visit.runtime, visit.job
+        queued, own_host = job.request, host_of(url) == host_of(job.request.url)
+        at_home = not queued.home and site_of(host_of(url)) == site_of(host_of(queued.url))
+        fetch = Fetch(
+            url,
+            _headers(visit, request, at_home=at_home),
+            request.meta.get("download_maxsize") or runtime.settings.max_body_bytes,
+            hint=queued.ip if own_host else "",
+            method=request.method,
+            body=request.body,
+            verify_tls=job.plan.options.verify_tls,
+            proxy=request.meta.get("proxy") or "",
+        )
+        if request is visit.request:
+            return await runtime.fetcher.fetch(job.lease.slot, fetch, judge_origin=True)
+        # `engine.download_async`, as the media pipelines call it, keeps the limits too.
+        domain = runtime.admission.domain_of(url)
+        while slot := await runtime.courier.borrow(domain, _BORROW_SECONDS):
+            try:
+                return await runtime.fetcher.fetch(slot, fetch, judge_origin=False)
+            except LeaseLost as lost:
+                await asyncio.sleep(lost.seconds)
+            finally:
+                runtime.courier.settle(slot)
+        raise FetchError("timeout", f"{domain} is banned or at its limit", retry=True)
+
+
+def _headers(visit: Visit, request: Request, *, at_home: bool) -> dict[bytes, list[bytes]]:
+    """The spider's, under those that the crawl request sets."""
+    options = visit.job.plan.options
+    headers = Headers(request.headers)
+    headers.setdefault("Accept-Encoding", ACCEPT_ENCODING)
+    if options.useragent:
+        headers["User-Agent"] = options.useragent
+    if at_home:
+        headers.update(options.headers or {})
+        if options.cookie:
+            headers["Cookie"] = b"; ".join([options.cookie.encode(), *headers.getlist("Cookie")])
+    return headers
+
+
+def _as_response(request: Request, url: str, reply: Reply) -> Response:
+    headers = Headers([pair for pair in reply.headers if pair[0].lower() != b"content-encoding"])
+    kind = responsetypes.from_args(headers=headers, url=url, body=reply.body)
+    extra: dict[str, Any] = {}
+    if issubclass(kind, TextResponse):
+        content_type = headers.get("Content-Type") or b""
+        # Left to find it by itself, Scrapy can panic on a page that ends inside a tag.
+        html = issubclass(kind, HtmlResponse)
+        extra["encoding"] = find_encoding(reply.body, content_type, html=html, host=host_of(url))
+    return kind(
+        request.url.partition("#")[0],
+        reply.status,
+        headers,
+        reply.body,
+        flags=["dataloss"] if reply.truncated else None,
+        ip_address=ip_address(reply.ip) if reply.ip else None,
+        protocol=reply.version,
+        **extra,
+    )
