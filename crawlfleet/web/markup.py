@@ -16,7 +16,7 @@ _NAME_END = rf"(?=[{_S}/>])"
 _VALUE = rf"""[{_S}]*+=[{_S}]*+(?:"[^"]*+"?+|'[^']*+'?+|[^{_S}>]*+)"""
 _ATTRIBUTE = rf"[^{_S}/>][^{_S}/>=]*+(?:{_VALUE}|)"
 # The first branch is a short cut for the usual spelling.
-_ATTRIBUTES = rf"""(?: [a-z-]++="[^"]*+"|[{_S}/]++|{_ATTRIBUTE})*+"""
+_ATTRIBUTES = rf"""(?: [a-z-]++="[^"]*+"|[{_S}/]++|{_ATTRIBUTE}|(?!))*+"""
 _TAG_REST = rf"[a-zA-Z][^{_S}/>]*+(?:>|{_ATTRIBUTES}>?+)"
 _COMMENT_REST = r"!--(?:-?>|(?s:.*?)(?:--!?>|\Z))|[!?/][^>]*+>?+"
 
@@ -29,7 +29,8 @@ _SURELY_NO_STOP = (
     rf"|[cdeghuo][a-z0-9]*+(?:>|{_NAME_END}{_ATTRIBUTES}>?+)"
 )
 _NEXT_TAG = re.compile(
-    rf"(?:[^<]*+<(?:{_SURELY_NO_STOP}|(?!(?i:{_STOPS}){_NAME_END})(?:/?+{_TAG_REST}|{_COMMENT_REST}|)))*+"
+    rf"(?:[^<]*+<(?:{_SURELY_NO_STOP}|(?!(?i:{_STOPS}){_NAME_END})"
+    rf"(?:/?+{_TAG_REST}|{_COMMENT_REST}|))|(?!))*+"
     rf"[^<]*+<(/?+[a-zA-Z]++)({_ATTRIBUTES})>",
     re.A,
 )
@@ -107,8 +108,8 @@ def _attribute_pattern(name: str) -> re.Pattern[str]:
     wanted = rf"(?i:{name})(?![^{_S}/=])"
     return re.compile(
         # The first branch is a short cut for the usual spelling.
-        rf'(?: (?!{name}=)[a-z-]++="[^"]*+")*+ {name}="([^"]*+)|'
-        rf"[{_S}/]*+(?:(?!{wanted}){_ATTRIBUTE}[{_S}/]*+)*+{wanted}"
+        rf'(?: (?!{name}=)[a-z-]++="[^"]*+"|(?!))*+ {name}="([^"]*+)|'
+        rf"[{_S}/]*+(?:(?!{wanted}){_ATTRIBUTE}[{_S}/]*+|(?!))*+{wanted}"
         rf"""(?:[{_S}]*+=[{_S}]*+(?:"([^"]*+)|'([^']*+)|([^{_S}]*+))|())""",
         re.A,
     )

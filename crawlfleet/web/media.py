@@ -21,7 +21,7 @@ _SIGNATURE = re.compile(
     re.S,
 )
 _HTML_START = re.compile(
-    rb"(?:\s|<\?xml[^>]*>|<!--.*?-->)*+<(?:!doctype\s+html|html|head|body|script|iframe|frameset"
+    rb"(?:\s|<\?xml[^>]*>|<!--.*?-->|(?!))*+<(?:!doctype\s+html|html|head|body|script|iframe|frameset"
     rb"|title|meta|style|table|font|div|h1|br|a|b|p)[\s/>]",
     re.I | re.S,
 )

@@ -8,7 +8,7 @@ _REFRESH = re.compile(
     re.I | re.S | re.A,
 )
 
-_LITERAL = r"""("(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\$]|\\.)*+`)"""
+_LITERAL = r"""("(?:[^"\\\n]|\\.|(?!))*+"|'(?:[^'\\\n]|\\.|(?!))*+'|`(?:[^`\\$]|\\.|(?!))*+`)"""
 # A literal that is only the start of an expression is not the target.
 _REDIRECT = re.compile(
     rf"location(?:(?:\.href)?\s*+=|\.(?:replace|assign)\s*+\()\s*+{_LITERAL}(?!\s*+[+.\[?])"
@@ -18,7 +18,8 @@ _NOT_THE_WINDOW = re.compile(
     r"(?:[\w$]|\b(?:var|let|const)\s+|(?<!window)(?<!document)(?<!self)(?<!top)(?<!parent)\.)\Z"
 )
 _STRING_OR_COMMENT = re.compile(
-    r"""("(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?|\\.)"""
+    r"""("(?:[^"\\\n]|\\.|(?!))*+"?|'(?:[^'\\\n]|\\.|(?!))*+'?"""
+    r"""|`(?:[^`\\]|\\.|(?!))*+`?|\\.)"""
     r"|(?://|<!--)[^\n\r]*+|/\*.*?(?:\*/|\Z)",
     re.S,
 )

@@ -12,7 +12,7 @@ DELIMITERS = "\t;,|"
 # What a cell looks like, as its weight in the choice of the seeds' column.
 OTHER, ADDRESS, HOST, URL = 0, 1, 4, 6
 
-PAST_HOST = re.compile(r"(?:(?:https?:)?//)?+[^/?#]+[/?#]", re.I)
+PAST_HOST = re.compile(r"(?:(?:https?:)?//|(?!))?+[^/?#]+[/?#]", re.I)
 # Loose on purpose: a mistyped address is to be reported, not taken for another column.
 IP_LIKE = re.compile(r"\d+(?:\.\d+){3,}|[\da-f]*:[\da-f]*:[\da-f:.]*(?<!\d\d:\d\d:\d\d)", re.I)
 

@@ -27,10 +27,11 @@ _REQUEST_KEYS = frozenset(
         *("alloweddomains", "allowregex", "denyregex", "denyextensions", "domainmaxpages"),
         *("maxpages", "useragent", "cookie", "attrs", "method", "body", "headers", "obeyrobots"),
         *("verifytls", "trapdefence", "sitemaps", "order", "incremental", "recrawl", "samesite"),
+        *("start", "batch"),
     )
 )
 _GAP = re.compile(r"(?:[\s,\x1a\ufeff]+|(?:#|//|```).*\n|```\Z)*")
-_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[][{},]')
+_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.|(?!))*+"?|[][{},]')
 
 
 def _refuse_constant(name: str) -> NoReturn:

@@ -38,8 +38,8 @@ Row = tuple[int, str]
 _PADDING = " \n\r\x0b\x0c\x1a\xa0\ufeff\u200b\u3000"
 _BLANK = _PADDING + DELIMITERS + '"'
 _SEPARATOR = re.compile(r'[\s,;|"]')
-_OPEN_CELL = re.compile(r'(?:^|[\t;,|]) *"(?:[^"]|"")*+$')
-_CLOSED_CELL = re.compile(r'(?:[^"]|"")*+"(?:[\t;,|]|$)')
+_OPEN_CELL = re.compile(r'(?:^|[\t;,|]) *"(?:[^"]|""|(?!))*+$')
+_CLOSED_CELL = re.compile(r'(?:[^"]|""|(?!))*+"(?:[\t;,|]|$)')
 _COMMENT = re.compile(r"\s+#(?:\s.*)?$")
 # No comment: a rank, the header of a column of ranks, or a spreadsheet's `#N/A` or `#REF!`.
 _HASH_CELL = re.compile(r'"?#(?:\d*|N/A|[A-Z/0]+[!?])"? *[\t;,|]')

@@ -1,0 +1,66 @@
+"""What generated pages have in common: the pattern of their URLs, and their template."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+from crawlfleet.web.document import Document
+from crawlfleet.web.urls import path_of
+
+MAX_REPEATS = 4
+_HEAD_CHARACTERS = 16_384
+
+_DIGITS = re.compile(r"\d+")
+_LONG_RUN = re.compile(r"[A-Za-z0-9_+%~-]{8,}=*")
+_RANDOM = re.compile(
+    r"""
+      \d[A-Za-z]+\d+[A-Za-z]                  # letters and digits in turn
+    | ^(?=.*[a-fA-F])(?=.*\d)[0-9a-fA-F-]+$   # hex
+    | (?:[a-z][A-Z]{2}|[a-z][A-Z][a-z][A-Z]).*[a-z][A-Z]  # case that no words have
+    | [A-Za-z0-9]{20}
+    | (?i:[b-df-hj-np-tv-xz]{6})
+    """,
+    re.VERBOSE,
+)
+_PARAMETER_NAME = re.compile(r"(?:^|[&;])([^=&;]*)=")
+
+
+def is_token(text: str) -> bool:
+    """Whether it looks drawn at random, as a session id does."""
+    return len(text) >= 8 and _RANDOM.search(text[:200]) is not None
+
+
+def patterns_of(url: str) -> tuple[str, ...]:
+    """A normal URL with its numbers and tokens folded and without its query.
+
+    With a query, a narrower pattern comes first, which has the names of the parameters.
+    """
+    address, _, query = url.partition("://")[2].partition("?")
+    host, _, path = address.partition("/")
+    pattern = f"{_fold(host.rpartition('@')[2])}/{_fold(path)}"
+    if not query:
+        return (pattern,)
+    names = sorted(set(_PARAMETER_NAME.findall(query)))
+    return f"{pattern}?{_fold('&'.join(names))}", pattern
+
+
+def repeats_segments(url: str) -> bool:
+    """Whether a name comes more than `MAX_REPEATS` times in the path. Numbers may."""
+    if url.count("/") <= MAX_REPEATS + 2:
+        return False
+    names = Counter(name for name in path_of(url).split("/") if name and not name.isdigit())
+    return max(names.values(), default=0) > MAX_REPEATS
+
+
+def template_of(document: Document) -> str:
+    """The page's style sheets, or nothing if it loads none.
+
+    Only file names count, since the rest of a URL changes with a session or a growing path.
+    """
+    head = replace(document, text=document.html[:_HEAD_CHARACTERS])
+    names = {_fold(path_of(url).rpartition("/")[2]) or "/" for url in head.stylesheets()}
+    return " ".join(sorted(names))
+
+
+def _fold(text: str) -> str:
+    return _DIGITS.sub("#", _LONG_RUN.sub(lambda run: "*" if is_token(run[0]) else run[0], text))
