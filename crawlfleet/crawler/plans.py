@@ -13,6 +13,8 @@ from crawlfleet.web.scope import Scope
 from crawlfleet.web.urls import host_of, origin_of
 
 CACHED_PLANS = 2000
+# As in browsers: servers refuse a request with a much longer header.
+MAX_REFERER = 4096
 Headers = dict[bytes, list[bytes]]
 
 # Any other header of a request may be a credential.
@@ -95,6 +97,6 @@ class Plans:
 def referer_for(page: str, url: str) -> str:
     """As browsers send it: whole within an origin, the origin to others, none from TLS to plain."""
     origin = origin_of(page)
-    if url.startswith(origin + "/"):
+    if len(page) <= MAX_REFERER and origin_of(url) == origin:
         return origin + page[page.index("/", len("https://")) :]
     return "" if page.startswith("https:") and url.startswith("http:") else origin + "/"

@@ -23,22 +23,46 @@ def redirect_target(reply: Reply, url: str) -> str | None:
     return resolve_location(locations[0], url) if locations and locations[0].strip() else None
 
 
-async def follow_redirect(job: Job, reply: Reply, url: str, admission: Admission) -> Outcome:
-    request, hop = job.request, _hop(job, reply, url)
-    via = hop.via or []
-    # A URL may answer otherwise once there is a cookie, so then it is worth another visit.
-    if len(via) > MAX_REDIRECTS or via.count(url) > (2 if hop.cookies else 0):
-        return Failed("redirect_loop", f"no page after {len(via)} redirects")
-    if option := _refusal(job, url):
-        return Failed("out_of_scope", f"a redirect leads to a URL that {option} rules out", url)
+def is_loop(via: list[str], url: str, *, has_cookies: bool) -> bool:
+    """A gate may open on a second visit, or, if it sets cookies, only on the third."""
+    return len(via) > MAX_REDIRECTS or via.count(url) > (2 if has_cookies else 1)
 
-    moved = admission.domain_of(url) != admission.domain_of(request.url)
+
+async def follow_redirect(job: Job, reply: Reply, url: str, admission: Admission) -> Outcome:
+    hop = _hop(job, reply, url)
+    via = hop.via or []
+    if is_loop(via, url, has_cookies=bool(hop.cookies)):
+        return Failed("redirect_loop", f"no page after {len(via)} redirects")
+    if url not in via and (option := _refusal(job, url)):
+        return Failed("out_of_scope", f"a redirect leads to a URL that {option} rules out", url)
+    return await admit_hop(job, hop, admission, bypass=job.request.kind is Kind.SEED)
+
+
+def hop_to(job: Job, url: str) -> QueuedRequest:
+    """The job's request, one step further along its chain."""
+    request = job.request
+    return replace(
+        request,
+        url=url,
+        sequence="",
+        attempts=0,
+        chain=request.id,
+        via=[*(request.via or ()), request.url],
+        ip=request.ip if host_of(url) == host_of(request.url) else "",
+        home=job.plan.home_after(request, url),
+    )
+
+
+async def admit_hop(job: Job, hop: QueuedRequest, admission: Admission, *, bypass: bool) -> Outcome:
+    """A target that has been seen is a skip, unless with `bypass` or it is in its own chain."""
+    request, url, via = job.request, hop.url, hop.via or []
+    moved = admission.domain_of(url) not in map(admission.domain_of, via)
     in_chain = admission.fingerprint(url) in map(admission.fingerprint, via)
     terms = Terms(
         request.run,
         job.lease.priority,
         domain_cap=job.plan.options.domain_max_pages if moved else 0,
-        bypass=in_chain or request.kind is Kind.SEED,
+        bypass=in_chain or bypass,
         hop=True,
         token=f"{request.id}/{len(via)}",
     )
@@ -56,17 +80,10 @@ def _hop(job: Job, reply: Reply, url: str) -> QueuedRequest:
     # A body may hold credentials, so it does not leave the seed's site either.
     leaves = job.plan.options.body is not None and _site(url) != _site(request.url)
     return replace(
-        request,
-        url=url,
-        sequence="",
-        attempts=0,
-        chain=request.id,
-        via=[*(request.via or ()), request.url],
-        ip=request.ip if host_of(url) == host_of(request.url) else "",
+        hop_to(job, url),
         referer=request.referer and referer_for(request.referer, url),
         cookies=with_cookies(request.cookies, request.url, header_values(reply, b"set-cookie")),
         as_get=request.as_get or (method != "GET" and becomes_get) or leaves,
-        home=job.plan.home_after(request, url),
     )
 
 

@@ -1,12 +1,13 @@
 """Fetches robots.txt for the whole cluster, and reads what any crawler has fetched."""
 
-from collections import OrderedDict
 from dataclasses import replace
 
+from crawlfleet.crawler.cookies import cookie_header, with_cookies
 from crawlfleet.crawler.courier import Courier
-from crawlfleet.crawler.fetcher import Fetch, Fetcher
+from crawlfleet.crawler.fetcher import Fetch, Fetcher, header_values
 from crawlfleet.crawler.job import Again, Job, Outcome
-from crawlfleet.crawler.redirects import MAX_REDIRECTS, redirect_target
+from crawlfleet.crawler.redirects import is_loop, redirect_target
+from crawlfleet.crawler.robots_cache import RobotsCache
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.leases import Lease, pack_robots, read_robots
 from crawlfleet.frontier.store import Store
@@ -16,8 +17,6 @@ from crawlfleet.utils.settings import Settings
 from crawlfleet.web.robots import MAX_ROBOTS_BYTES, Robots
 from crawlfleet.web.urls import host_of, origin_of
 
-# In bytes of robots.txt; each file also counts for a kilobyte.
-CACHE_BYTES = 4_000_000
 NO_RULES = Robots(b"", "http://localhost/robots.txt")
 
 
@@ -35,33 +34,24 @@ class RobotsKeeper:
         self._admission = admission
         self._courier = courier
         self._fetcher = fetcher
-        self._cache: OrderedDict[tuple[str, int], tuple[Robots, int]] = OrderedDict()
-        self._cached_bytes = 0
+        self._cache = RobotsCache()
 
     async def rules_for(self, lease: Lease) -> Robots | None:
         """None if they have expired since the lease."""
         if lease.rules is None:
             return NO_RULES
-        key = (origin_of(lease.request.url), lease.rules)
-        if key in self._cache:
-            self._cache.move_to_end(key)
-            return self._cache[key][0]
-        body = await read_robots(self._store, lease.slot.partition, key[0])
-        if body is None:
-            return None
-        robots, size = Robots(body, key[0] + "/robots.txt"), len(body) + 1000
-        if key not in self._cache:
-            self._cache[key] = (robots, size)
-            self._cached_bytes += size
-        while self._cached_bytes > CACHE_BYTES:
-            self._cached_bytes -= self._cache.popitem(last=False)[1][1]
-        return robots
+        origin = origin_of(lease.request.url)
+        if rules := self._cache.get(origin, lease.rules):
+            return rules
+        body = await read_robots(self._store, lease.slot.partition, origin)
+        return None if body is None else await self._cache.parse(origin, body, lease.rules)
 
     async def refresh(self, job: Job) -> Outcome:
         """Spend the lease on robots.txt. If the origin is out of reach, its request has failed."""
-        request, plan = job.request, job.plan
+        request, plan, settings = job.request, job.plan, self._settings
+        origin = origin_of(request.url)
         fetch = Fetch(
-            origin_of(request.url) + "/robots.txt",
+            origin + "/robots.txt",
             plan.harmless_headers,
             MAX_ROBOTS_BYTES,
             hint=request.ip,
@@ -71,7 +61,12 @@ class RobotsKeeper:
             reply = await self._fetcher.fetch(job.lease.slot, fetch, judge_origin=False)
         except FetchError as error:
             job.findings = self._fetcher.findings_of(error)
-            return job.retry_or_fail(error, self._settings)
+            if job.findings:
+                # An origin that has never answered gets one request's retries for its whole queue.
+                seconds = settings.retry_seconds * (2**settings.retries - 1)
+                job.findings["give_up_new"] = min(seconds, settings.give_up_seconds) * 1000
+            error.message += " (asking for robots.txt)"
+            return job.retry_or_fail(error, settings)
         try:
             body = await self._body_of(reply, fetch)
         except FetchError as error:
@@ -80,19 +75,29 @@ class RobotsKeeper:
                 return Again()
             # RFC 9309: a file that is not to be had allows everything.
             body = b""
-        delay = Robots(body, fetch.url).crawl_delay(plan.user_agent)
-        robots = pack_robots(body, delay, self._settings.robots_seconds)
+        delay = (await self._cache.parse(origin, body)).crawl_delay(plan.user_agent)
+        robots = pack_robots(body, delay, settings.robots_seconds)
         job.findings = {"answered": True, "robots": robots}
         return Again()
 
     async def _body_of(self, reply: Reply, fetch: Fetch) -> bytes:
         """Each redirect waits for a slot of the domain that it leads to."""
-        for _ in range(MAX_REDIRECTS // 2):
-            url = redirect_target(reply, fetch.url)
-            if url is None:
+        first = fetch
+        via: list[str] = []
+        cookies: list[list[str]] = []
+        while url := redirect_target(reply, fetch.url):
+            via.append(fetch.url)
+            cookies = with_cookies(cookies, fetch.url, header_values(reply, b"set-cookie"))
+            if is_loop(via, url, has_cookies=bool(cookies)):
                 break
-            hint = fetch.hint if host_of(url) == host_of(fetch.url) else ""
-            fetch, domain = replace(fetch, url=url, hint=hint), self._admission.domain_of(url)
+            cookie = cookie_header(cookies, url, b"")
+            fetch = replace(
+                first,
+                url=url,
+                hint=first.hint if host_of(url) == host_of(first.url) else "",
+                headers=first.headers | ({b"Cookie": [cookie]} if cookie else {}),
+            )
+            domain = self._admission.domain_of(url)
             slot = await self._courier.borrow(domain, self._settings.give_up_seconds)
             if slot is None:
                 raise FetchError("robots", f"{domain} is banned or at its limit", retry=True)

@@ -43,6 +43,10 @@ class HttpClient:
         """Connecting, busy and idle."""
         return len(self._pool.open)
 
+    def limit_idle(self, count: int) -> None:
+        """Keep at most this many idle connections. Call it before the first fetch."""
+        self._pool.limit = count
+
     def next_proxy(self) -> str | None:
         return next(self._proxies, None)
 
@@ -84,7 +88,7 @@ class HttpClient:
                     parser = ReplyParser(head_only=method == "HEAD", max_bytes=max_bytes)
                     on_send()
                     try:
-                        reply = await connection.send(request, parser)
+                        reply = await connection.send(request, parser, self._seconds / 2)
                         break
                     except FetchError:
                         if connection.answered or not may_repeat or self._closed:

@@ -10,6 +10,10 @@ from crawlfleet.net.errors import FetchError
 from crawlfleet.net.parser import Reply, ReplyParser
 
 IDLE_SECONDS = 30.0
+# A site that states a length has its page ready, so it is not waited for as long as another.
+STALL_SECONDS = 10.0
+# Silence is counted in ticks, so that a pause of this process is not taken for the site's.
+_STALL_TICKS = 4
 
 
 class Connection(asyncio.Protocol):
@@ -23,14 +27,23 @@ class Connection(asyncio.Protocol):
         self._pool = pool
         self._exchange: tuple[ReplyParser, asyncio.Future[Reply]] | None = None
         self._sent = self._seconds = 0.0
+        self._patience = STALL_SECONDS
+        self._quiet_ticks = 0
+        self._ticker: asyncio.TimerHandle | None = None
         pool.open.add(self)
 
     @property
     def closed(self) -> bool:
         return self.transport is None or self.transport.is_closing()
 
-    def send(self, request: bytes, parser: ReplyParser) -> asyncio.Future[Reply]:
-        """Write the request. The future fails only with FetchError."""
+    def send(
+        self, request: bytes, parser: ReplyParser, patience: float = STALL_SECONDS
+    ) -> asyncio.Future[Reply]:
+        """Write the request. The future fails only with FetchError.
+
+        A body that has begun and then is silent for `patience` seconds ends there, truncated.
+        """
+        self._patience = patience
         future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         self._exchange, self.answered, self._sent = (parser, future), False, time.monotonic()
         if self.transport is None or self.closed:
@@ -41,6 +54,7 @@ class Connection(asyncio.Protocol):
 
     def close(self) -> None:
         self._pool.forget(self)
+        self._stop_ticking()
         transport, self.transport = self.transport, None
         if transport is not None:
             # An orderly TLS shutdown would hold the socket for as long as the site likes.
@@ -83,7 +97,25 @@ class Connection(asyncio.Protocol):
         if reply is not None:
             self._exchange = None
             reply.ip, reply.seconds = self.ip, self._seconds
+            self._stop_ticking()
             future.set_result(reply)
+        elif parser.has_body:
+            self._quiet_ticks = 0
+            if self._ticker is None:
+                most = STALL_SECONDS if parser.has_length else self._patience
+                self._tick(min(self._patience, most) / _STALL_TICKS)
+
+    def _tick(self, seconds: float) -> None:
+        self._quiet_ticks += 1
+        if self._quiet_ticks > _STALL_TICKS:
+            self.close()
+        else:
+            self._ticker = asyncio.get_running_loop().call_later(seconds, self._tick, seconds)
+
+    def _stop_ticking(self) -> None:
+        if self._ticker is not None:
+            self._ticker.cancel()
+            self._ticker = None
 
 
 class Pool:
@@ -92,7 +124,7 @@ class Pool:
     def __init__(self, limit: int) -> None:
         self.open: set[Connection] = set()
         self.bytes_received = 0
-        self._limit = limit
+        self.limit = limit
         self._idle: OrderedDict[Connection, tuple[Hashable, float]] = OrderedDict()
         self._by_key: dict[Hashable, list[Connection]] = {}
         self._timer: asyncio.TimerHandle | None = None
@@ -108,7 +140,7 @@ class Pool:
     def keep(self, key: Hashable, connection: Connection) -> None:
         self._idle[connection] = key, time.monotonic() + IDLE_SECONDS
         self._by_key.setdefault(key, []).append(connection)
-        if len(self._idle) > self._limit:
+        if len(self._idle) > self.limit:
             next(iter(self._idle)).close()
         if self._timer is None:
             self._expire()

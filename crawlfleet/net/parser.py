@@ -53,6 +53,15 @@ class ReplyParser:
         # Bytes to come in the body or the current chunk; None if the body runs until the close.
         self._left: int | None = None
 
+    @property
+    def has_body(self) -> bool:
+        """Whether any of the body has come."""
+        return bool(self._body)
+
+    @property
+    def has_length(self) -> bool:
+        return self._left is not None and not self._chunked
+
     def feed(self, data: bytes) -> Reply | None:
         while self._reply is None:
             searched = max(len(self._pending) - 2, 0)
