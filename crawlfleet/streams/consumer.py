@@ -5,7 +5,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, Self
 
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition, errors
 from kafka.structs import MemberState
@@ -13,6 +13,7 @@ from kafka.structs import MemberState
 from crawlfleet.streams.connection import check_consumer, knows_topic, open_consumer
 from crawlfleet.streams.diagnosis import explained
 from crawlfleet.streams.errors import KafkaRefused, KafkaUnavailable
+from crawlfleet.streams.gaps import Gaps
 from crawlfleet.streams.threads import Worker, briefly, in_thread
 from crawlfleet.streams.topics import ensure_topics
 from crawlfleet.utils.outage import Outage
@@ -51,40 +52,89 @@ async def consume(
     A new group starts at the earliest offset. `on_ready` is called once, on first joining the
     group. Ends by cancellation, by an error of `handle`, or by KafkaRefused before that join.
     """
-    loop = asyncio.get_running_loop()
-    joined = asyncio.Event()
-
-    def on_join() -> None:
-        if not joined.is_set():
-            joined.set()
-            if on_ready:
-                on_ready()
-
-    member = _Member(
-        settings, topic, group, max_records, lambda: loop.call_soon_threadsafe(on_join)
-    )
-    outage = Outage("Kafka")
-    worker = Worker()
-    try:
+    async with Membership(settings, topic, group, on_ready, max_records=max_records) as member:
         while True:
-            try:
-                records = await worker.run(member.next_batch)
-            except KafkaUnavailable as error:
-                if isinstance(error, KafkaRefused) and not joined.is_set():
-                    raise
-                await outage.wait(error)
-                continue
-            outage.over()
-            if records:
+            if records := await member.next_batch():
                 await handle(records)
                 member.mark_handled(records)
-    finally:
+
+
+class Membership:
+    """A place in a consumer group, for a reader that decides by itself when to commit.
+
+    With `report_gaps`, records that Kafka deleted before the group read them are logged as errors.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        topic: str,
+        group: str,
+        on_ready: Callable[[], object] | None = None,
+        *,
+        max_records: int = 500,
+        report_gaps: bool = False,
+    ) -> None:
+        loop = asyncio.get_running_loop()
+        self._on_ready = on_ready
+        self._joined = False
+        self._outage = Outage("Kafka")
+        self._member = _Member(
+            settings,
+            topic,
+            group,
+            max_records,
+            lambda: loop.call_soon_threadsafe(self._on_join),
+            Gaps(group) if report_gaps else None,
+        )
+
+    async def __aenter__(self) -> Self:
+        self._worker = Worker()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
         # Not on the worker alone, where it would wait for a poll; there too, in case the worker
         # is just now opening a consumer.
-        leaving = in_thread(member.leave)
-        worker.run(member.leave).cancel()
-        worker.stop()
+        leaving = in_thread(self._member.leave)
+        self._worker.run(self._member.leave).cancel()
+        self._worker.stop()
         await briefly(leaving)
+
+    @property
+    def partitions(self) -> frozenset[int] | None:
+        """Those held at the latest batch; None if the topic was deleted, and its offsets with it.
+
+        Through a rebalance, reading goes on where it was in a partition that is kept. One that is
+        newly assigned is read from its committed offset.
+        """
+        return self._member.partitions
+
+    async def next_batch(self) -> list[Incoming]:
+        """Commit what was marked, then read. Empty if the topic is quiet or Kafka is away."""
+        try:
+            records = await self._worker.run(self._member.next_batch)
+        except KafkaUnavailable as error:
+            if isinstance(error, KafkaRefused) and not self._joined:
+                raise
+            await self._outage.wait(error)
+            return []
+        self._outage.over()
+        return records
+
+    def mark_handled(self, records: list[Incoming]) -> None:
+        """These, and all before them in their partitions, need not be read again."""
+        self._member.mark_handled(records)
+
+    async def commit(self) -> None:
+        """Commit what was marked now, or with the next batch if Kafka is away."""
+        with suppress(KafkaUnavailable):
+            await self._worker.run(self._member.commit)
+
+    def _on_join(self) -> None:
+        if not self._joined:
+            self._joined = True
+            if self._on_ready:
+                self._on_ready()
 
 
 class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -97,7 +147,10 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
         group: str,
         max_records: int,
         on_join: Callable[[], object],
+        gaps: Gaps | None,
     ) -> None:
+        self.partitions: frozenset[int] | None = frozenset()
+        self._gaps = gaps
         self._settings = settings
         self._topic = topic
         self._group = group
@@ -111,7 +164,7 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
         with explained(self._settings):
             consumer = self._consumer or self._open()
             check_consumer(self._settings, consumer)
-            self._commit(consumer, int(self._settings.kafka_timeout_seconds * 1000))
+            self.commit()
             spare = (
                 not consumer.assignment() and consumer.group_metadata().state == MemberState.STABLE
             )
@@ -119,13 +172,22 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 # With no partition to fetch from, `poll` would wake ten times a second.
                 time.sleep(0.5)
             batches = consumer.poll(50 if spare else 1500, self._max_records)
+            self.partitions = frozenset(held.partition for held in consumer.assignment())
+            if self._gaps:
+                self._gaps.check(consumer, batches)
             if not batches and not knows_topic(consumer, self._topic):
                 # It was deleted; opening again creates it.
+                self.partitions = None
                 self.leave()
         return as_incoming(batches)
 
+    def commit(self) -> None:
+        if consumer := self._consumer:
+            with explained(self._settings):
+                self._commit(consumer, int(self._settings.kafka_timeout_seconds * 1000))
+
     def mark_handled(self, records: list[Incoming]) -> None:
-        self._handled = {
+        self._handled |= {
             TopicPartition(r.topic, r.partition): OffsetAndMetadata(r.offset + 1, "", -1)
             for r in records
         }

@@ -1,0 +1,171 @@
+# mypy: disable-error-code="import-untyped"
+"""A folder at any fsspec location, in which a file is either whole or absent. Every call blocks."""
+
+import hashlib
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import unquote
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from crawlfleet.streams.errors import OutputError
+from crawlfleet.utils.errors import CrawlfleetError, UsageError
+from crawlfleet.utils.settings import MIB
+
+# These have no folders, and show an upload only once it is complete; renaming would copy it.
+_OBJECT_STORES = {"s3", "s3a", "gs", "gcs", "abfs", "az"}
+_LOGIN = re.compile(r"(?<=://)([^/]*)@")
+_SECRET_NAME = re.compile(r"secret|pass|token|key|credential|connection_string", re.IGNORECASE)
+
+
+class Destination:
+    """Writing and reading raise OutputError, whose message holds no secret."""
+
+    def __init__(self, url: str, options: dict[str, Any]) -> None:
+        """Raises unless a file can really be written there."""
+        self.label = _LOGIN.sub("", url.partition("?")[0])
+        passwords = [login.partition(":")[2] for login in _LOGIN.findall(url)]
+        self._secrets = [*passwords, *map(unquote, passwords), *_secrets_in(options)]
+        _require_drivers(url)
+        with self._explained():
+            self._fs, root = fsspec.url_to_fs(url, **{"use_listings_cache": False} | options)
+            self._root = root.rstrip("/")
+            protocol = self._fs.protocol
+            self._flat = (protocol if isinstance(protocol, str) else protocol[0]) in _OBJECT_STORES
+        # The same however a local folder is spelt, and whatever the credentials are.
+        place = self._root if isinstance(self._fs, LocalFileSystem) else self.label.rstrip("/")
+        self.identity = hashlib.sha256(os.fsencode(place)).hexdigest()[:12]
+        probe = f".crawlfleet-{uuid.uuid4().hex}.part"
+        self.write(probe, BytesIO(b"\n"))
+        # The right to write need not come with the right to delete.
+        with suppress(Exception):
+            self._fs.rm_file(f"{self._root}/{probe}")
+
+    def write(self, name: str, content: IO[bytes]) -> None:
+        """Create or replace a file, and return once it is durable."""
+        path = f"{self._root}/{name}"
+        content.seek(0)
+        with self._explained():
+            if self._flat:
+                self._upload(path, content)
+            else:
+                self._write_and_rename(path, content)
+
+    def read(self, name: str) -> bytes | None:
+        with self._explained(), suppress(FileNotFoundError):
+            return bytes(self._fs.cat_file(f"{self._root}/{name}"))
+        return None
+
+    def _upload(self, path: str, content: IO[bytes]) -> None:
+        if len(start := content.read(5 * MIB)) < 5 * MIB:
+            self._fs.pipe_file(path, start)
+            return
+        content.seek(0)
+        # Closing after an error would otherwise complete the upload with what it has.
+        file = self._fs.open(path, "wb", block_size=16 * MIB, autocommit=False)
+        try:
+            with file:
+                shutil.copyfileobj(content, file, MIB)
+            file.commit()
+        except Exception:
+            with suppress(Exception):
+                file.discard()
+            raise
+
+    def _write_and_rename(self, path: str, content: IO[bytes]) -> None:
+        folder = path.rpartition("/")[0] or "/"
+        draft = f"{folder}/.crawlfleet-{uuid.uuid4().hex}.part"
+        local = isinstance(self._fs, LocalFileSystem)
+        if local:
+            _make_folder(Path(folder))
+        else:
+            self._fs.makedirs(folder, exist_ok=True)
+        try:
+            with self._fs.open(draft, "wb") as file:
+                shutil.copyfileobj(content, file, MIB)
+                if local:
+                    file.flush()
+                    os.fsync(file.fileno())
+            if local:
+                os.replace(draft, path)
+                _sync(Path(folder))
+            else:
+                self._rename(draft, path)
+        except Exception:
+            with suppress(Exception):
+                self._fs.rm_file(draft)
+            raise
+
+    def _rename(self, draft: str, path: str) -> None:
+        # Some drivers will not rename over a file, and WebHDFS does not even say so.
+        if self._fs.exists(path):
+            self._fs.rm_file(path)
+        self._fs.mv(draft, path)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """Each driver has errors of its own, with no base class in common."""
+        try:
+            yield
+        except ImportError as error:
+            # Some drivers import what they need only when they are first used.
+            raise CrawlfleetError(
+                f"the driver for {self.label} is not installed: {error}; install that with pip"
+            ) from None
+        except Exception as error:
+            cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+            for secret in filter(None, self._secrets):
+                cause = cause.replace(secret, "***")
+            raise OutputError(
+                f"cannot write to {self.label}: {cause}; check that the place exists (a bucket is "
+                "not created), that it has room, and the credentials and --option values"
+            ) from None
+
+
+def _require_drivers(url: str) -> None:
+    for protocol in re.findall(r"(?:^|::)([\w+.-]+)://", url):
+        try:
+            fsspec.get_filesystem_class(protocol)
+        except ValueError:
+            raise UsageError(
+                f"fsspec knows no {protocol}://; give --to a folder, or a URL such as "
+                "s3://bucket/folder or hdfs://host/folder"
+            ) from None
+        except ImportError as error:
+            missing = error.args[0] if error.args and error.args[0] else error.__cause__
+            remedy = "pip install 'crawlfleet[s3]'" if protocol in ("s3", "s3a") else missing
+            raise CrawlfleetError(
+                f"the driver for {protocol}:// is not installed: {remedy}"
+            ) from None
+
+
+def _secrets_in(options: dict[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        if isinstance(value, dict):
+            yield from _secrets_in(value)
+        elif _SECRET_NAME.search(name):
+            yield str(value)
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync(folder.parent)
+
+
+def _sync(folder: Path) -> None:
+    """A new name survives a power cut only once its folder is on disk too."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,73 @@
+"""The files that rotate, while they are being filled. Every call blocks."""
+
+import base64
+import tempfile
+import time
+import uuid
+import zlib
+from abc import ABC, abstractmethod
+from datetime import UTC, datetime
+
+from crawlfleet.storage.entries import read_entry, read_object
+from crawlfleet.storage.warc import warc_records, warcinfo
+from crawlfleet.streams.consumer import Incoming
+from crawlfleet.utils.jsonio import encode
+
+
+class Draft(ABC):
+    """A file in the making. It has no name on disk, so a killed process leaves nothing behind."""
+
+    suffix: str
+
+    def __init__(self, first: Incoming) -> None:
+        self.name = (
+            f"crawlfleet-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-p{first.partition}"
+            f"-{first.offset:012}-{uuid.uuid4().hex[:8]}{self.suffix}"
+        )
+        self.began = time.monotonic()
+        self.first = self.last = first._replace(value=b"")
+        self.count = 0
+        self.commits = True
+        self.file = tempfile.SpooledTemporaryFile(64 * 1024)  # noqa: SIM115
+        self._begin()
+
+    def add(self, record: Incoming) -> None:
+        self.file.write(self._render(record.value))
+        self.last = record._replace(value=b"")
+        self.count += 1
+
+    def end(self) -> None:
+        self.file.flush()
+
+    @abstractmethod
+    def _begin(self) -> None: ...
+
+    @abstractmethod
+    def _render(self, value: bytes) -> bytes: ...
+
+
+class WarcDraft(Draft):
+    suffix = ".warc.gz"
+
+    def _begin(self) -> None:
+        self.file.write(warcinfo(self.name))
+
+    def _render(self, value: bytes) -> bytes:
+        return warc_records(read_entry(value))
+
+
+class JsonLinesDraft(Draft):
+    suffix = ".jsonl.gz"
+
+    def _begin(self) -> None:
+        self._gzip = zlib.compressobj(6, wbits=zlib.MAX_WBITS | 16)
+
+    def _render(self, value: bytes) -> bytes:
+        if read_object(value) is None:
+            value = encode({"unreadable": base64.b64encode(value).decode()})
+        # In valid JSON, a raw line break can only be white space.
+        return self._gzip.compress(value.translate(None, b"\r\n") + b"\n")
+
+    def end(self) -> None:
+        self.file.write(self._gzip.flush())
+        super().end()
