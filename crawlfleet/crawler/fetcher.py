@@ -9,26 +9,30 @@ from email.utils import parsedate_to_datetime
 from crawlfleet.crawler.courier import Courier
 from crawlfleet.crawler.plans import Headers
 from crawlfleet.frontier.leases import Slot
+from crawlfleet.frontier.rules import claim_address
 from crawlfleet.frontier.store import Store
 from crawlfleet.net.client import HttpClient, Reply
 from crawlfleet.net.errors import FetchError
 from crawlfleet.net.resolver import Resolver
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.settings import Settings
-from crawlfleet.web.compression import decompress
+from crawlfleet.web.compression import decompress_gently
 from crawlfleet.web.urls import host_of
 
 MAX_RETRY_AFTER = 3600
 # Work on a body above this size goes to a thread, so that other fetches go on.
 LARGE_BODY = 512 * 1024
 _UNREACHABLE = ("connect", "timeout", "dns")
+_GATEWAY_ERRORS = (502, 504)
 
 
 class LeaseLost(Exception):
-    """The slot's deadline passed before the request could be sent."""
+    """The request was not sent: its slot's deadline passed, or its address has no turn free."""
 
-    seconds: float = 0
-    """How long the request is to wait before it is leased again."""
+    def __init__(self, seconds: float = 0) -> None:
+        super().__init__()
+        self.seconds = seconds
+        """How long the request is to wait before it is leased again."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +44,7 @@ class Fetch:
     method: str = "GET"
     body: bytes = b""
     verify_tls: bool = True
+    proxy: str = ""
 
 
 class Fetcher:
@@ -63,7 +68,11 @@ class Fetcher:
             reply = await self._send(slot, fetch)
         except FetchError as error:
             findings = self.findings_of(error) if judge_origin else {}
-            self._courier.report(slot, "fetched", strained=error.kind == "timeout", **findings)
+            pace: Record = {
+                "strained": error.kind == "timeout",
+                "faltered": error.kind == "connect",
+            }
+            self._courier.report(slot, "fetched", **pace, **findings)
             raise
         findings = {"answered": True}
         if reply.status == 503:
@@ -89,6 +98,8 @@ class Fetcher:
                 self._courier.report(slot, "sent")
 
         addresses = await self._resolver.resolve(host_of(fetch.url), fetch.hint or None)
+        if self._settings.address_rate != "none":
+            await self._await_turn(slot, min(addresses))
         slot.hit = True
         return await self._client.fetch(
             fetch.url,
@@ -98,9 +109,17 @@ class Fetcher:
             body=fetch.body,
             verify_tls=fetch.verify_tls,
             max_bytes=fetch.max_bytes,
-            proxy=self._client.next_proxy(),
+            proxy=fetch.proxy or self._client.next_proxy(),
             on_send=on_send,
         )
+
+    async def _await_turn(self, slot: Slot, address: str) -> None:
+        taken, seconds = await claim_address(self._store, self._settings, address)
+        if not taken:
+            # The whole domain rests, or each of its requests in turn would be leased in vain.
+            self._courier.report(slot, "fetched", crowded=seconds * 1000)
+            raise LeaseLost(seconds)
+        await asyncio.sleep(seconds)
 
 
 def header_values(reply: Reply, name: bytes) -> list[bytes]:
@@ -125,6 +144,8 @@ def _unix_time(date: str) -> float:
 
 def _pace(reply: Reply) -> Record:
     """What the reply says about how fast the domain may be crawled."""
+    if reply.status in _GATEWAY_ERRORS:
+        return {"faltered": True}
     if reply.status not in (429, 503):
         return {"served": True, "latency": round(reply.seconds * 1000)}
     asked = header_values(reply, b"retry-after")
@@ -136,8 +157,5 @@ async def _decompressed(reply: Reply, limit: int) -> Reply:
     codings = header_values(reply, b"content-encoding")
     if not codings:
         return reply
-    if len(reply.body) > LARGE_BODY:
-        body, cut = await asyncio.to_thread(decompress, reply.body, codings, limit)
-    else:
-        body, cut = decompress(reply.body, codings, limit)
+    body, cut = await decompress_gently(reply.body, codings, limit)
     return replace(reply, body=body, truncated=reply.truncated or cut)

@@ -1,14 +1,15 @@
 """Reads what is waiting, from counters kept on write; only `queue_head` looks into a queue."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from crawlfleet.frontier.options import escape
 from crawlfleet.frontier.requests import QueuedRequest
+from crawlfleet.frontier.rules import rate_text
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils.jsonio import Record
-from crawlfleet.utils.rates import Window, format_rate
 
 LISTED_DOMAINS = 1000
 
@@ -35,14 +36,16 @@ async def open_runs(store: Store, *ids: str) -> list[str]:
     return runs
 
 
-async def largest_domains(store: Store, runs: Sequence[str]) -> dict[str, int]:
+async def largest_domains(
+    store: Store, runs: Sequence[str], limit: int = LISTED_DOMAINS
+) -> dict[str, int]:
     """The runs' waiting requests by domain, for the largest domains of any of them."""
     candidates: Counter[str] = Counter()
     for run in runs:
-        for part in await store.run_everywhere("read_backlog", run=run, largest=LISTED_DOMAINS):
+        for part in await store.run_everywhere("read_backlog", run=run, largest=limit):
             candidates.update(part["backlog"])
-    largest = dict(candidates.most_common(LISTED_DOMAINS))
-    if len(runs) == 1 or len(candidates) < LISTED_DOMAINS:
+    largest = dict(candidates.most_common(limit))
+    if len(runs) == 1 or len(candidates) < limit:
         return largest
     # A listed domain may have been among the small ones of another run.
     exact: Counter[str] = Counter()
@@ -52,9 +55,11 @@ async def largest_domains(store: Store, runs: Sequence[str]) -> dict[str, int]:
     return dict(exact.most_common())
 
 
-async def describe_domains(store: Store, run: str, policy: Record) -> dict[str, DomainBacklog]:
+async def describe_domains(
+    store: Store, run: str, policy: Record, limit: int = LISTED_DOMAINS
+) -> dict[str, DomainBacklog]:
     """A run's largest domains, largest first. `policy` is what its crawlers apply by default."""
-    totals = await largest_domains(store, [run])
+    totals = await largest_domains(store, [run], limit)
     found: Record = {}
     for partition in store.partitions:
         if domains := [domain for domain in totals if store.partition_of(domain) == partition]:
@@ -66,7 +71,7 @@ async def describe_domains(store: Store, run: str, policy: Record) -> dict[str, 
             total,
             fields["high"],
             fields["low"],
-            format_rate(tuple(Window(hits, ms / 1000) for hits, ms in fields["windows"])),
+            rate_text(fields["windows"]),
             fields["reason"],
         )
         for domain, total in totals.items()
@@ -102,4 +107,4 @@ async def queue_head(
     """The next requests of a domain's queue, each with its priority."""
     partition, spider = store.partition_of(domain), escape(spiderid)
     reply = await store.run("read_queue", partition, spider=spider, domain=domain, count=count)
-    return [(QueuedRequest.decode(e["member"]), -e["score"]) for e in reply["entries"]]
+    return [(QueuedRequest.decode(e["member"]), math.floor(-e["score"])) for e in reply["entries"]]

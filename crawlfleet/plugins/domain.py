@@ -31,6 +31,7 @@ class DomainPlugin(Plugin):
             "scale": {"type": "number"},
             "rate": {"type": "string", "maxLength": 200},
             "concurrency": {"type": "integer", "minimum": 1, "maximum": 10**6},
+            "adaptive": {"type": "boolean"},
         },
     )
 
@@ -42,13 +43,10 @@ class DomainPlugin(Plugin):
             domain_pattern(fields["domain"])
         except ValueError as error:
             raise InvalidRequest("domain", str(error)) from None
-        if (
-            fields["action"] == "domain-update"
-            and _windows(fields) is None
-            and not fields.get("concurrency")
-        ):
+        others = (fields.get("concurrency"), fields.get("adaptive"))
+        if fields["action"] == "domain-update" and (_windows(fields), *others) == (None,) * 3:
             raise InvalidRequest(
-                "hits", "is required with window, unless there is rate or concurrency"
+                "hits", "is required with window, unless there is rate, concurrency or adaptive"
             )
 
     async def handle(
@@ -58,8 +56,13 @@ class DomainPlugin(Plugin):
         # Limits are kept per queue, so a host's name stands for the queue that it is in.
         domain = queue_domain(domain_pattern(fields["domain"]), context.settings.split_domains)
         if action == "domain-update":
-            concurrency = fields.get("concurrency")
-            await update_rule(store, domain, windows=_windows(fields), concurrency=concurrency)
+            await update_rule(
+                store,
+                domain,
+                windows=_windows(fields),
+                concurrency=fields.get("concurrency"),
+                adaptive=fields.get("adaptive"),
+            )
         elif action == "domain-remove":
             await remove_rule(store, domain)
         else:

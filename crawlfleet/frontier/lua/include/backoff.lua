@@ -1,19 +1,24 @@
 -- Back-off: a refusal or time-out doubles the gap between a domain's hits, successes shrink it.
+-- On an adaptive domain the controller decides both.
+--@include tuning
 
 local LEAST_SLOW, MOST_SLOW = 50, 60000
 
 local function back_off(limit, lease, report)
-  if report.retry_after then
-    limit.rest = math.max(limit.rest or 0, now + report.retry_after)
+  local rest = report.retry_after or report.crowded
+  if rest and now + rest > (limit.rest or 0) then
+    limit.rest, limit.crowded = now + rest, report.crowded and true
   end
-  if report.served and limit.slow then
+  local usual = math.max(limit.gap or 0, limit.delay or 0)
+  if limit.tuning then
+    tune(limit, lease, report, 1000 / usual)
+  elseif report.served and limit.slow then
     -- A long gap brings few successes, so each counts for more.
     limit.slow = limit.slow * math.min(0.95, math.max(0.7, 1 - limit.slow / 10000))
-    if limit.slow <= math.max(limit.gap or 0, 5) then limit.slow = nil end
+    if limit.slow <= math.max(usual, 5) then limit.slow = nil end
   elseif report.strained and lease.at > (limit.cut or 0) then
     -- Requests that were already in flight at the last cut say nothing new.
-    limit.cut = now
-    limit.slow = math.min(MOST_SLOW, math.max(LEAST_SLOW, 2 * (limit.slow or limit.gap or 0)))
-    limit.next = math.max(limit.next or 0, now + limit.slow)
+    local doubled = math.max(LEAST_SLOW, 2 * usual, 2 * (limit.slow or 0))
+    limit.cut, limit.slow = now, math.min(doubled, math.max(MOST_SLOW, 2 * usual))
   end
 end

@@ -1,5 +1,5 @@
 -- Leases requests from the head of one domain's queue.
---@include leases
+--@include leases turns
 
 -- A request reclaimed SUSPECT times goes only to a crawler that holds no other such request, so
 -- the deaths from there to CONDEMNED are its own.
@@ -19,7 +19,10 @@ local function grant(round, gate, run, request, score, mode)
     id = round.call .. round.number, at = now, spider = round.spider, domain = gate.domain,
     member = request.member, score = score, run = run.id, origin = request.origin,
   }
-  if mode ~= 'doomed' then take_slot(gate, lease, request.needs_robots and origin.delay or 0) end
+  if mode ~= 'doomed' then
+    take_slot(gate, lease, request.needs_robots and origin.delay or 0)
+    pass_turn(gate.limit, round.spider)
+  end
   lease.view = {
     mode = mode, counted = lease.counted, capped = run.max_pages ~= nil,
     suspect = mode ~= 'doomed' and request.reclaims >= SUSPECT or nil,
@@ -63,7 +66,7 @@ local function consider(round, gate, member, score)
 
   local at = opens_at(gate, request.needs_robots and get_origin(request.origin).delay or 0)
   if not at then await_lease(gate, round.spider) end
-  at = math.max(at or now + 1000, gate.limit.reserved or 0)
+  at = turn_at(gate, round.spider, math.max(at or now + 1000, gate.limit.reserved or 0))
   if at > now then return 'closed', at end
   if round.share == 0 then return 'closed', now end
   local lease = grant(round, gate, run, request, score, mode)

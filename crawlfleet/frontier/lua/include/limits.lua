@@ -1,18 +1,23 @@
 -- A domain's limits: sliding windows, spacing, concurrency and bans.
 --
--- A policy is a crawler's defaults: {windows = {{hits, ms}, ...}, concurrency, burst, scope}.
--- A limit is the domain's state:
+-- A policy is a crawler's defaults: {windows = {{hits, ms}, ...}, concurrency, burst, adaptive,
+-- ceiling, scope}. A limit is the domain's state:
 --   flying, unsent  leases that hold a slot, and a place in every window
---   sent, next      the last send, and the earliest next lease by spacing
---   gap, keep, span the spacing, hits to remember and for how long, as of the last lease
+--   sent            the last send
+--   turn, next      when the last lease was due, and the earliest next one by spacing
+--   gap, keep, span the spacing, hits to remember and for how long, by the windows last in force
 --   delay           the Crawl-delay as of the last lease
---   rest, slow, cut back-off: a pause, a longer gap, and when that last grew
+--   rest, crowded   a pause, and whether it is for ADDRESS_RATE
+--   slow, cut       back-off: a longer gap, and when that last grew
+--   tuning          the adaptive controller's state (include/tuning.lua)
 --   waiters         spiders to wake when a lease frees its slot or place
 --   last, reserved  the latest lease, and a time until which queues yield to borrow.lua
 --@include due backoff
 
 -- A crawler that comes this late for its turn does not push back the turns after it.
 local CATCH_UP = 20
+-- How long an idle domain remembers that it was slowed or sped up, and the limit that it met.
+local PACE_MEMORY, LIMIT_MEMORY = 300000, 86400000
 local limits, any_bans = {}, nil
 
 local function get_limit(name)
@@ -32,7 +37,9 @@ writers[#writers + 1] = function()
       if limit.flying > 0 then
         call('SET', key('limit', name), cmsgpack.pack(limit))
       else
-        local memory = math.max(limit.span or 0, limit.delay or 0, limit.slow and 300000 or 5000)
+        local memory = limit.tuning and limit.tuning.safe and LIMIT_MEMORY
+          or (limit.slow or limit.tuning) and PACE_MEMORY or 5000
+        memory = math.max(memory, limit.span or 0, limit.delay or 0)
         local till = math.max(now, limit.next or 0, limit.rest or 0) + memory
         call('SET', key('limit', name), cmsgpack.pack(limit), 'PXAT', math.ceil(till))
       end
@@ -56,13 +63,49 @@ local function get_gate(domain, policy)
   local name = policy.scope .. domain
   return {
     domain = domain, name = name, limit = get_limit(name), burst = policy.burst,
-    windows = rule.windows or policy.windows, by_rule = rule.windows ~= nil,
-    concurrency = rule.concurrency or policy.concurrency,
+    windows = rule.windows or rule.adaptive and policy.ceiling or policy.windows,
+    by_rule = rule.windows ~= nil, concurrency = rule.concurrency or policy.concurrency,
+    adaptive = rule.adaptive or (rule.adaptive == nil and policy.adaptive),
   }
+end
+
+local function spacing_of(windows)
+  local shortest = windows[1]
+  return shortest and shortest[1] > 0 and shortest[2] / shortest[1] or 0
+end
+
+-- Brings the limit in line with the gate, whose rule may have changed since the last lease.
+local function apply_gate(gate)
+  local limit, gap, keep, span = gate.limit, spacing_of(gate.windows), 0, 0
+  for _, window in ipairs(gate.windows) do
+    keep, span = math.max(keep, window[1]), math.max(span, window[2])
+  end
+  if gap ~= limit.gap or keep ~= limit.keep or span ~= limit.span then
+    if span > (limit.span or span) then
+      call('PEXPIRE', key('hits', gate.name), math.ceil(span) + 1000)
+    end
+    limit.gap, limit.keep, limit.span, limit.changed = gap, keep, span, true
+  end
+  if (limit.tuning ~= nil) ~= (gate.adaptive == true) then
+    limit.tuning, limit.changed = gate.adaptive and new_tuning() or nil, true
+    if gate.adaptive then limit.slow = nil end
+  end
+end
+
+local function space_next(gate)
+  local limit = gate.limit
+  local gap = limit.tuning and math.max(limit.gap, 1000 / limit.tuning.rate)
+    or gate.burst and 0 or limit.gap
+  limit.next = limit.turn and gap > 0 and limit.turn + gap or nil
+  if limit.slow then
+    limit.next = math.max(limit.next or 0, math.max(limit.turn or 0, limit.cut) + limit.slow)
+  end
 end
 
 -- When the next hit may be leased, or nil if that depends on a lease still out.
 local function opens_at(gate, delay)
+  apply_gate(gate)
+  space_next(gate)
   local limit = gate.limit
   local at = math.max(limit.next or 0, limit.rest or 0)
   if at > now then return at end
@@ -86,31 +129,23 @@ local function await_lease(gate, spider)
   if not limit.waiters[spider] then limit.waiters[spider], limit.changed = true, true end
 end
 
--- Other spiders get a head start, or the one that freed the slot would always take it again.
 local function wake_waiters(limit, lease)
-  local waiters = limit.waiters or {}
-  local shared = next(waiters, (next(waiters))) ~= nil
-  for spider in pairs(waiters) do
-    hasten(spider, lease.domain, shared and spider == lease.spider and now + 10 or now)
-  end
+  if not limit.waiters then return end
+  for spider in pairs(limit.waiters) do hasten(spider, lease.domain, now) end
   limit.waiters = nil
 end
 
--- Gives the lease a slot, and a place in the windows until its hit is reported.
+-- Gives the lease a slot, and a place in the windows until its hit is reported. Call `opens_at`
+-- first.
 local function take_slot(gate, lease, delay)
-  local limit, shortest = gate.limit, gate.windows[1]
-  limit.gap = shortest and shortest[2] / shortest[1] or 0
-  limit.delay, limit.keep, limit.span = delay > 0 and delay or nil, 0, 0
-  for _, window in ipairs(gate.windows) do
-    limit.keep, limit.span = math.max(limit.keep, window[1]), math.max(limit.span, window[2])
-  end
-  local gap = math.max(gate.burst and 0 or limit.gap, limit.slow or 0)
-  local punctual = limit.next and now - limit.next <= CATCH_UP
-  limit.next = gap > 0 and (punctual and limit.next or now) + gap or nil
+  local limit = gate.limit
+  limit.delay = delay > 0 and delay or nil
+  limit.turn = limit.next and now - limit.next <= CATCH_UP and limit.next or now
+  space_next(gate)
   limit.flying, limit.unsent = limit.flying + 1, limit.unsent + 1
   limit.last, limit.changed = lease.id, true
   lease.limit, lease.slot, lease.unsent = gate.name, true, true
-  lease.counted = shortest ~= nil or delay > 0
+  lease.counted = limit.keep > 0 or delay > 0
 end
 
 -- Turns the lease's place into a hit, or gives it back if the site saw nothing.
@@ -128,7 +163,7 @@ local function resolve_place(lease, hit)
       call('PEXPIRE', hits, math.ceil(limit.span) + 1000)
     end
   elseif limit.last == lease.id and limit.next and (limit.cut or 0) < lease.at then
-    limit.next = now
+    limit.turn = nil
     hasten(lease.spider, lease.domain, now)
   end
   wake_waiters(limit, lease)
@@ -139,6 +174,9 @@ local function free_slot(lease, report)
   resolve_place(lease, report.hit)
   local limit = get_limit(lease.limit)
   lease.slot, limit.flying, limit.changed = nil, math.max(0, limit.flying - 1), true
+  local slow = limit.slow
   back_off(limit, lease, report)
+  -- The queue may be asleep for the whole of a gap that has now shrunk.
+  if slow and (limit.slow or 0) < slow then hasten(lease.spider, lease.domain, now) end
   wake_waiters(limit, lease)
 end

@@ -4,6 +4,7 @@
 --   probe, probed          the one lease that is finding out, and since when
 --   fails, since, wait     failures in a row, the first of them, and when to try again
 --   dead                   the error that its requests end in while it waits
+--@include members
 
 local FAILING, LONGEST_WAIT, DEAD_WAIT, FORGET = 3, 10000, 30000, 300000
 local origins = {}
@@ -40,24 +41,30 @@ end
 -- how long it has been held up. The second result of 'page' and 'robots' says it is the probe.
 local function approach(request)
   local origin = get_origin(request.origin)
+  -- A robots.txt that cannot be had holds up only those who obey it.
+  local exempt = origin.dead and not request.needs_robots
+    and cjson.decode(origin.dead).kind == 'robots'
+  if exempt then return 'page', false end
   if origin.dead and now < origin.wait then return 'doomed' end
   local unknown = request.needs_robots and origin.expires <= now
   if not unknown and origin.fails < FAILING then return 'page', false end
   if origin.probe or now < origin.wait then
     return 'wait', now - (origin.since or origin.probed)
   end
-  -- A failing origin is probed on robots.txt, so that a run of bad pages cannot condemn it.
-  return request.needs_robots and 'robots' or 'page', true
+  -- Only a failure on robots.txt condemns an origin, so that a run of bad pages cannot. Those who
+  -- do not obey it try a page every other time, in case robots.txt is all that fails.
+  return (request.needs_robots or origin.fails % 2 == 0) and 'robots' or 'page', true
 end
 
+-- `give_up` is for how long the origin may have failed; nil if this failure cannot condemn it.
 local function note_failure(name, error, give_up)
   local origin = get_origin(name)
   local continues = origin.since and now < origin.wait + FORGET
   local fails, since = continues and origin.fails + 1 or 1, continues and origin.since or now
   local wait = math.min(LONGEST_WAIT, math.max(500, now - since))
-  if fails > FAILING and now - since >= give_up then
+  if continues and origin.dead or give_up and fails > FAILING and now - since >= give_up then
     wait = DEAD_WAIT
-    call('HSET', key('origin', name), 'dead', cjson.encode(error))
+    call('HSET', key('origin', name), 'dead', give_up and cjson.encode(error) or origin.dead)
   else
     call('HDEL', key('origin', name), 'dead')
   end
@@ -66,6 +73,18 @@ end
 
 local function note_answer(name)
   if get_origin(name).fails > 0 then edit_origin(name, 'HDEL', 'fails', 'since', 'wait', 'dead') end
+end
+
+-- The origin answered or did not: `report` has `error` for a failure that counts against it, with
+-- `give_up` and, for an origin whose robots.txt has never been had, perhaps `give_up_new`.
+local function judge_origin(lease, report)
+  if report.error then
+    local new = get_origin(lease.origin).expires == 0 and read_member(lease.member).needs_robots
+    local give_up = new and report.give_up_new or report.give_up
+    note_failure(lease.origin, report.error, lease.view.mode == 'robots' and give_up or nil)
+  elseif report.answered then
+    note_answer(lease.origin)
+  end
 end
 
 -- `from` is when the first page can go, so that the rules never expire unused.
