@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
-from crawlfleet.crawler.job import Job
+from crawlfleet.crawler.job import Job, child_of
+from crawlfleet.crawler.link_filter import LinkFilter
 from crawlfleet.crawler.plans import referer_for
-from crawlfleet.frontier.admission import BATCH, Admission, Terms
-from crawlfleet.frontier.requests import Kind, QueuedRequest
+from crawlfleet.crawler.traps import TrapDefence
+from crawlfleet.frontier.admission import BATCH, Admission, Terms, Verdict
+from crawlfleet.frontier.requests import Kind
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils.settings import Settings
 from crawlfleet.web.document import Document
@@ -25,7 +27,8 @@ _SITEMAP_READER = ThreadPoolExecutor(1)
 
 class Follower:
     def __init__(self, settings: Settings, store: Store, admission: Admission) -> None:
-        self._settings = settings
+        self._filter = LinkFilter(settings.link_filter)
+        self._traps = TrapDefence(store, admission)
         self._store = store
         self._admission = admission
         # Hashes of the links that Redis has confirmed, in two generations to bound the memory.
@@ -35,21 +38,32 @@ class Follower:
 
     async def reason_to_skip(self, job: Job) -> str | None:
         """Why a leased request is no longer worth fetching, if it is not."""
-        return None
+        if not job.plan.options.trap_defence:
+            return None
+        return await self._traps.reason_to_skip(job.request)
 
     async def follow_links(self, job: Job, document: Document, urls: Iterable[str]) -> None:
-        parent, plan = job.request, job.plan
-        new = self._unknown(parent.run, urls)
-        if not new:
-            return
+        parent, options = job.request, job.plan.options
+        # Redis counts a page's in-links from the links that it has seen before.
+        ranked = options.order == "importance"
+        new = dict(enumerate(urls)) if ranked else self._unknown(parent.run, urls)
+        reading = await self._traps.read(job, document) if options.trap_defence else None
         items = []
         for url in new.values():
-            link = self._child(job, Kind.LINK, url, parent.depth + 1)
+            link = child_of(job, Kind.LINK, url, parent.depth + 1)
             link.referer = referer_for(parent.url, url)
-            items.append(self._admission.item(link))
-        priority, cap = job.lease.priority - LEVEL_STEP, plan.options.domain_max_pages
-        await self._admission.admit(Terms(parent.run, priority, cap, follows=True), items)
-        self._recent.update(new)
+            refusal = self._filter.refusal(job, url)
+            if options.trap_defence and not refusal:
+                refusal = self._traps.vet(parent, reading, link)
+            items.append(self._admission.item(link, refusal))
+        priority, cap = job.lease.priority - LEVEL_STEP, options.domain_max_pages
+        terms = Terms(parent.run, priority, cap, follows=True, ranked=ranked)
+        verdicts = await self._admission.admit(terms, items)
+        if not ranked:
+            self._recent.update(new)
+        if options.trap_defence and job.plan.follows_from(parent):
+            queued = len(verdicts) - verdicts.count(Verdict.SEEN) - verdicts.count(Verdict.REFUSED)
+            await self._traps.enter(parent, reading, queued)
 
     async def find_sitemaps(self, job: Job, named: list[str]) -> None:
         """For a seed: those that its robots.txt names, or else the usual one."""
@@ -65,7 +79,9 @@ class Follower:
             sitemaps = [entry.url for entry in batch if entry.is_sitemap]
             await self._admit_sitemaps(job, sitemaps, parent.depth + 1)
             items = [
-                self._admission.item(self._child(job, Kind.LISTED, entry.url, 0))
+                self._admission.item(
+                    child_of(job, Kind.LISTED, entry.url, 0), self._filter.refusal(job, entry.url)
+                )
                 for entry in batch
                 if not entry.is_sitemap and not plan.refusal(entry.url, parent.site)
             ]
@@ -74,27 +90,13 @@ class Follower:
     async def _admit_sitemaps(self, job: Job, urls: list[str], nesting: int) -> None:
         parent, items = job.request, []
         for url in urls:
-            sitemap = self._child(job, Kind.SITEMAP, url, nesting)
+            sitemap = child_of(job, Kind.SITEMAP, url, nesting)
             sitemap.site = parent.site or site_of(host_of(parent.url))
             refusal = "sitemap_too_deep" if nesting > MAX_SITEMAP_NESTING else None
             if job.plan.scope.seed_refusal(url):
                 refusal = "sitemap_out_of_scope"
             items.append(self._admission.item(sitemap, refusal))
         await self._admission.admit(Terms(parent.run, job.lease.priority, follows=True), items)
-
-    def _child(self, job: Job, kind: Kind, url: str, depth: int) -> QueuedRequest:
-        parent, plan = job.request, job.plan
-        return QueuedRequest(
-            kind,
-            parent.run,
-            parent.options,
-            url,
-            plan.options.obey_robots,
-            depth,
-            # A hint is bound to its host, which may be in no DNS for as long as the crawl lasts.
-            ip=parent.ip if parent.ip and host_of(url) == host_of(parent.url) else "",
-            home=plan.home_after(parent, url),
-        )
 
     def _unknown(self, run: str, urls: Iterable[str]) -> dict[int, str]:
         if self._outages != self._store.outage.count:

@@ -11,6 +11,7 @@ from kafka.admin import OffsetSpec
 
 from crawlfleet.streams.connection import open_admin
 from crawlfleet.streams.diagnosis import explained
+from crawlfleet.streams.errors import KafkaUnavailable
 from crawlfleet.streams.topics import Topics
 from crawlfleet.utils.settings import Settings
 
@@ -46,15 +47,48 @@ def read_lags(settings: Settings) -> list[Lag]:
         ends = _offsets(admin, partitions, OffsetSpec.LATEST)
     lags: Counter[tuple[str, str]] = Counter()
     for group, commits in committed.items():
-        done = {partition: commit.offset for partition, commit in commits.items()}
-        read = {partition.topic for partition, offset in done.items() if offset >= 0}
+        read = {partition.topic for partition, commit in commits.items() if commit.offset >= 0}
         # Requests wait for the Kafka monitor even if none has ever run.
         read |= {topics.incoming} if group == monitors else set()
         for partition in partitions:
             if partition.topic in read:
-                position = max(done.get(partition, 0), starts[partition])
-                lags[group, partition.topic] += max(0, ends[partition] - position)
+                behind = _behind(commits.get(partition), starts[partition], ends[partition])
+                lags[group, partition.topic] += behind
     return [Lag(group, topic, records) for (group, topic), records in sorted(lags.items())]
+
+
+class GroupLag:
+    """Follows one group on the crawled topic, over a connection that it keeps."""
+
+    def __init__(self, settings: Settings, group: str) -> None:
+        self._settings = settings
+        self._group = group
+        self._admin: Any = None
+
+    def read(self) -> int:
+        """A group that has never committed has every record to read. Raises KafkaUnavailable."""
+        try:
+            with explained(self._settings):
+                admin = self._admin = self._admin or open_admin(self._settings)
+                partitions = _partitions(admin, [Topics(self._settings).crawled])
+                if not partitions:
+                    return 0
+                commits = admin.list_group_offsets({self._group: partitions})[self._group]
+                starts = _offsets(admin, partitions, OffsetSpec.EARLIEST)
+                ends = _offsets(admin, partitions, OffsetSpec.LATEST)
+        except KafkaUnavailable:
+            self.close()
+            raise
+        return sum(_behind(commits.get(p), starts[p], ends[p]) for p in partitions)
+
+    def close(self) -> None:
+        admin, self._admin = self._admin, None
+        if admin:
+            admin.close()
+
+
+def _behind(commit: Any, start: int, end: int) -> int:
+    return max(0, end - max(commit.offset if commit else 0, start))
 
 
 def _partitions(admin: Any, topics: Collection[str]) -> list[Any]:

@@ -37,9 +37,9 @@ _FILE_NAME = re.compile(r"[^/\"'= ]*$")
 _H1 = re.compile(r"<h1[\s>].{0,1000}?</h1", re.I | re.S)
 _BREAK = re.compile(r"[|,;:.!?()\[\]/•·、。，]+")
 _WORD = re.compile(r"[^\W\d_a-z]+|[a-z0-9]+")
-_NUMBERED = re.compile(r"\b[a-z]*+\d[a-z0-9]*+", re.A)
+_NUMBERED = re.compile(r"(?<![a-z0-9])[a-z]*+[0-9][a-z0-9]*+")
 _URL_PART = re.compile(r"[^/?&;= ]+")
-_SLUG = re.compile(r"[^\W\d_]{2}[-_ ][^\W\d_]{2}")
+_SLUG = re.compile(r"(?:^|[-_+])[A-Z]?[a-z]{2,}[-_+][A-Z]?[a-z]{2,}(?:[-_+.]|$)")
 # A name in a link to a page must not make that page look old.
 _IN_LINK = "\x01"
 

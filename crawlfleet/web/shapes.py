@@ -11,12 +11,12 @@ MAX_REPEATS = 4
 _HEAD_CHARACTERS = 16_384
 
 _DIGITS = re.compile(r"\d+")
-_LONG_RUN = re.compile(r"[A-Za-z0-9_+%~-]{8,}=*")
+_CAPITAL = re.compile(r"[A-Z]")
+_LONG_RUN = re.compile(r"(?<!%)[A-Za-z0-9_+~-]{8,}=*")
 _RANDOM = re.compile(
     r"""
       \d[A-Za-z]+\d+[A-Za-z]                  # letters and digits in turn
     | ^(?=.*[a-fA-F])(?=.*\d)[0-9a-fA-F-]+$   # hex
-    | (?:[a-z][A-Z]{2}|[a-z][A-Z][a-z][A-Z]).*[a-z][A-Z]  # case that no words have
     | [A-Za-z0-9]{20}
     | (?i:[b-df-hj-np-tv-xz]{6})
     """,
@@ -27,7 +27,11 @@ _PARAMETER_NAME = re.compile(r"(?:^|[&;])([^=&;]*)=")
 
 def is_token(text: str) -> bool:
     """Whether it looks drawn at random, as a session id does."""
-    return len(text) >= 8 and _RANDOM.search(text[:200]) is not None
+    if len(text) < 8:
+        return False
+    # Words, even in camel case, have few capitals or only capitals.
+    mixed = 0.25 < len(_CAPITAL.findall(text)) / len(text) < 0.8 and text != text.upper()
+    return mixed or _RANDOM.search(text[:200]) is not None
 
 
 def patterns_of(url: str) -> tuple[str, ...]:

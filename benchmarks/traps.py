@@ -1,0 +1,91 @@
+"""Traps end within 2,000 fetches, and real sites lose no page: four crawlers, no depth limit.
+
+Fetches are counted in the site's own log. `--quick` takes one site of each kind.
+"""
+
+import argparse
+import itertools
+import re
+import sys
+
+from benchmarks.stage import staged_fleet
+from tests.support.fleet import Fleet
+from tests.support.processes import wait_for
+from tests.support.servers import debian_docs
+from tests.support.trap_sites import FINITE, TRAPS
+from tests.support.web_server import WebServer, directory
+
+MOST_FETCHES = 2000
+MANUALS = {
+    "postgresql-doc-15": ("postgresql-doc-15", "html"),
+    "apache2-doc": ("apache2-doc", "manual"),
+    "python3.11-doc": ("python3.11", "html"),
+    "python-django-doc": ("python-django-doc", "html"),
+    "sqlite3-doc": ("sqlite3", ""),
+}
+_numbers = itertools.count()
+
+
+def crawl(fleet: Fleet, handler, most: int = 50_000, **fields) -> tuple[list[str], dict | None]:
+    """The paths fetched, and the skips; None for those if it was stopped after `most` fetches."""
+    crawlid = f"crawl-{next(_numbers)}"
+    with WebServer(handler) as site:
+        scope = {"maxdepth": -1, "allow_regex": ["^" + re.escape(site.url("/"))]}
+        fleet.feed(site.url("/"), crawlid=crawlid, obey_robots=False, **scope | fields)
+
+        def ended():
+            fleet.pages.clear()
+            return fleet.of_action("finished", crawlid=crawlid) or len(site.log) > most
+
+        wait_for(ended, 900)
+        events = fleet.of_action("finished", crawlid=crawlid)
+        if not events:
+            fleet.ask("stop", crawlid=crawlid)
+        return [request.path for request in site.log], events[0]["skipped"] if events else None
+
+
+def report(name: str, figures: str, holds: bool) -> bool:
+    print(f"{'holds' if holds else 'FAILS'}  {name:34}{figures}", flush=True)
+    return holds
+
+
+def check_trap(fleet: Fleet, name: str) -> bool:
+    paths, skipped = crawl(fleet, TRAPS[name], 2 * MOST_FETCHES)
+    return report(name, f"{len(paths):6} fetches, skipped {skipped}", len(paths) <= MOST_FETCHES)
+
+
+def check_finite(fleet: Fleet, name: str, size: int) -> bool:
+    handler, pages = FINITE[name](size)
+    fetched = len(set(crawl(fleet, handler)[0]))
+    return report(name, f"{fetched:6} of {pages} pages", fetched == pages)
+
+
+def check_manual(fleet: Fleet, name: str) -> bool:
+    package, folder = MANUALS[name]
+    handler = directory(debian_docs(package) / folder)
+    every = set(crawl(fleet, handler, trap_defence=False)[0])
+    fetched = set(crawl(fleet, handler)[0])
+    return report(name, f"{len(fetched):6} of {len(every)} pages", fetched == every)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--only", default="", help="a regular expression for the sites' names")
+    options = parser.parse_args()
+    sizes = {name: 20_000 if name == "catalogue" else 3000 for name in FINITE}
+
+    def chosen(names):
+        names = [name for name in names if re.search(options.only, name)]
+        return names[:1] if options.quick else names
+
+    with staged_fleet(4, domain_concurrency=16, concurrency=4) as fleet:
+        results = [check_trap(fleet, name) for name in chosen(TRAPS)]
+        for name in chosen(FINITE):
+            results.append(check_finite(fleet, name, 1000 if options.quick else sizes[name]))
+        results += [check_manual(fleet, name) for name in chosen(MANUALS)]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

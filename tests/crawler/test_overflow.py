@@ -1,0 +1,110 @@
+"""With a full frontier, requests wait outside Redis and come back."""
+
+import asyncio
+
+import pytest
+
+from crawlfleet.frontier.admission import BATCH
+from tests.support.fleet import command, json_lines
+from tests.support.processes import wait_for
+from tests.support.sites import tree
+
+
+def seeds(site, count, host="a.test"):
+    return [site.url(f"/p/{n}", host) for n in range(count)]
+
+
+async def queued(cluster):
+    return int(await cluster.redis.hget("cf/counters", "queued") or 0)
+
+
+@pytest.fixture(autouse=True)
+def pages(site):
+    site.handler = tree(300, fanout=30)
+
+
+async def test_links_come_back_and_the_crawl_finishes_once_at_the_end(make_cluster, site):
+    cluster = await make_cluster(crawlers=2, max_queued=40)
+    await cluster.feed(site.url("/p/0"), maxdepth=-1)
+    most = spilled = 0
+    while not cluster.of_action("finished"):
+        most = max(most, await queued(cluster))
+        spilled = max(spilled, (await cluster.ask("info"))["total_spilled"])
+        await asyncio.sleep(0.05)
+    assert (await cluster.finished())["total_crawled"] == 300
+    assert cluster.paths == sorted(f"/p/{n}" for n in range(300))
+    assert spilled
+    assert most <= 40
+
+
+async def test_seeds_come_back_once_each_and_twice_if_fed_twice(make_cluster, site):
+    cluster = await make_cluster(crawlers=0, max_queued=50)
+    await cluster.feed(seeds(site, 100) * 2)
+    info = await cluster.ask("info")
+    assert info["total_pending"] <= 50
+    assert info["total_pending"] + info["total_spilled"] == 200
+    cluster.start_crawler()
+    assert (await cluster.finished())["total_crawled"] == 200
+    assert len({page["result_id"] for page in cluster.pages}) == len(cluster.pages) == 200
+
+
+async def test_a_large_slow_domain_does_not_keep_small_ones_out(make_cluster, site):
+    cluster = await make_cluster(max_queued=100)
+    await cluster.ask("domain-update", domain="large.test", hits=1, window=3600)
+    await cluster.feed(seeds(site, 4 * BATCH, "large.test"), crawlid="large")
+    small = [url for n in range(15) for url in seeds(site, 3, f"small{n}.test")]
+    assert (await cluster.crawl(small))["total_crawled"] == 45
+
+
+async def test_stop_counts_what_is_spilled_and_frees_the_room(make_cluster, site, tmp_path):
+    cluster = await make_cluster(crawlers=0, max_queued=50)
+    await cluster.feed(seeds(site, 1200))
+    assert (await cluster.ask("stop"))["total_purged"] == 1200
+    cluster.start_crawler()
+    assert (await cluster.crawl(seeds(site, 60), crawlid="next"))["total_crawled"] == 60
+    await cluster.until(lambda: not list((tmp_path / "overflow").iterdir()))
+    assert len(cluster.pages) == 60
+    assert await queued(cluster) == 0
+
+
+async def test_a_redis_out_of_memory_loses_nothing(make_cluster, site):
+    cluster = await make_cluster()
+    await cluster.redis.config_set("maxmemory", 1)
+    await cluster.feed(site.url("/p/0"), maxdepth=-1)
+    assert (await cluster.ask("info"))["total_spilled"] == 1
+    site.handler = tree(300, fanout=30, delay=0.01)
+    await cluster.redis.config_set("maxmemory", 0)
+    await cluster.until(lambda: cluster.pages)
+    await cluster.redis.config_set("maxmemory", 1)
+
+    async def stalled():
+        info = await cluster.ask("info")
+        return info["total_pending"] + info["total_in_flight"] == 0 and info
+
+    info = await cluster.until(stalled)
+    assert info["state"] == "running"
+    assert info["total_spilled"]
+    await cluster.redis.config_set("maxmemory", 0)
+    event = await cluster.finished()
+    assert (event["total_crawled"], event["total_failed"]) == (300, 0)
+
+
+def test_the_excess_waits_in_kafka_even_while_its_monitor_is_killed(make_fleet, site):
+    fleet = make_fleet(crawlers=0, max_queued=50)
+    fleet.feed(seeds(site, 300))
+    assert fleet.ask("info")["total_spilled"] > 0
+    fleet.processes[0].kill()
+    fleet.start("crawler")
+    wait_for(lambda: len(fleet.pages) >= 40)
+    assert not fleet.of_action("finished")
+    fleet.start("kafka-monitor")
+    assert fleet.finished()["total_crawled"] == len(fleet.pages) == 300
+
+
+def test_under_crawl_the_excess_waits_in_files(site, redis_installed):
+    url = site.url("/p/0", "127.0.0.1")
+    done = command("crawl", url, "--rate", "none", env={"CRAWLFLEET_MAX_QUEUED": "40"})
+    assert done.returncode == 0, done.stderr
+    assert sorted(p["url"] for p in json_lines(done.stdout)) == sorted(
+        seeds(site, 300, "127.0.0.1")
+    )
