@@ -55,7 +55,7 @@ def read_entry(value: bytes) -> Entry:
         record = read_object(value)
         if record is None:
             return Note("other", value)
-        url = _typed(record["url"], str)
+        url = _typed(record["url"] or "", str)
         if "item" in record:
             return Note("item", value, url, read_time(record["timestamp"]))
         if record.get("action") == "failed":

@@ -5,6 +5,7 @@ import os
 import socket
 from contextlib import suppress
 from io import BytesIO
+from pathlib import Path
 
 import pytest
 import s3fs
@@ -70,6 +71,10 @@ def options(tmp_path_factory):
             yield options
         finally:
             server.finish(0)
+            # No flag moves these.
+            for part in parts:
+                port = flags[f"{part}.port.grpc"]
+                Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink(missing_ok=True)
 
 
 @pytest.fixture

@@ -81,6 +81,8 @@ def test_an_item_is_kept_under_its_url(archive):
     [item] = archive(ITEM)
     assert (item.kind, item.warc["Crawlfleet-Kind"], item.url) == ("metadata", "item", ITEM["url"])
     assert json.loads(item.payload) == ITEM
+    [item] = archive(ITEM | {"url": None})
+    assert (item.warc["Crawlfleet-Kind"], item.url) == ("item", None)
 
 
 @pytest.mark.parametrize(

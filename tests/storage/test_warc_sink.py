@@ -17,6 +17,7 @@ from tests.support.archives import (
     warcio_check,
 )
 from tests.support.fleet import command
+from tests.support.web_server import Response
 
 WRITER = """
 import asyncio, os, resource, sys
@@ -107,3 +108,23 @@ def test_crawl_archives_the_served_bytes_and_its_failures(site, path):
     assert SERVED.items() <= dict(bodies(path)).items()
     [failure] = [r for r in read_warc(path) if r.warc["Crawlfleet-Kind"] == "failure"]
     assert (failure.url, json.loads(failure.payload)["error"]["kind"]) == (seeds[1], "robots")
+
+
+def test_a_second_pass_adds_revisits_of_the_first(site, path, tmp_path):
+    def validated(request):
+        status = 304 if request.headers.get("if-none-match") == '"1"' else 200
+        return Response("<p>validated", status, {"ETag": '"1"'})
+
+    site.routes |= {"/": '<a href="/validated">x</a>', "/validated": validated}
+    flags = ("--rate", "none", "--incremental", "--state", tmp_path / "state", "-o", path)
+    for _ in range(2):
+        result = command("crawl", site.url("/", "127.0.0.1"), *flags)
+        assert result.returncode == 0, result.stderr
+    records = read_warc(path)
+
+    def captures(kind, date):
+        found = (record for record in records if record.kind == kind)
+        return sorted((r.url, r.warc[date], r.warc["WARC-Payload-Digest"]) for r in found)
+
+    assert captures("revisit", "WARC-Refers-To-Date") == captures("response", "WARC-Date")
+    assert sorted(r.http.get_statuscode() for r in records if r.kind == "revisit") == ["200", "304"]
