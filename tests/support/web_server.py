@@ -194,7 +194,7 @@ async def read_request(reader: asyncio.StreamReader) -> Request:
     headers: dict[str, str] = {}
     for line in lines:
         name, _, value = line.partition(":")
-        name, value = name.lower(), value.strip()
+        name, value = name.lower(), value.strip(" \t")
         headers[name] = f"{headers[name]}, {value}" if name in headers else value
     body = await reader.readexactly(int(headers.get("content-length", 0)))
     return Request(arrived, method, path, headers, body)
