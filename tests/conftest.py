@@ -11,6 +11,7 @@ import pytest
 from crawlfleet.local.redis_server import RedisServer, redis_program
 from crawlfleet.utils.errors import CrawlfleetError
 from tests.support.broker import BrokerKeeper, ask_for_broker
+from tests.support.redis_cluster import RedisNodes
 from tests.support.servers import CHECKOUT, free_port, unavailable
 
 pytest_plugins = ["tests.support.fixtures"]
@@ -25,6 +26,12 @@ hypothesis.settings.register_profile(
     suppress_health_check=[hypothesis.HealthCheck.too_slow],
 )
 hypothesis.settings.load_profile("quick")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--redis-cluster", action="store_true", help="make `redis_url` a three-node Redis Cluster"
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -80,9 +87,27 @@ def redis_server(
     server.finish(0)
 
 
+@pytest.fixture(scope="session")
+def shared_redis_cluster(
+    redis_installed: None, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[RedisNodes]:
+    with RedisNodes(tmp_path_factory.mktemp("redis-cluster")) as nodes:
+        yield nodes
+
+
 @pytest.fixture
-def redis_url(redis_server: RedisServer) -> str:
-    return redis_server.url
+def redis_cluster(shared_redis_cluster: RedisNodes) -> RedisNodes:
+    """An empty Redis Cluster of three nodes."""
+    shared_redis_cluster.empty()
+    return shared_redis_cluster
+
+
+@pytest.fixture
+def redis_url(request: pytest.FixtureRequest) -> str:
+    """A test that also handles `redis_server` gets that one, even under --redis-cluster."""
+    if request.config.getoption("redis_cluster") and "redis_server" not in request.fixturenames:
+        return request.getfixturevalue("redis_cluster").url
+    return request.getfixturevalue("redis_server").url
 
 
 @pytest.fixture(scope="session")

@@ -8,23 +8,32 @@ from redis.exceptions import NoPermissionError
 
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.errors import CrawlfleetError
-from crawlfleet.utils.redis_client import Redis, Script
+from crawlfleet.utils.redis_client import Redis, Script, missing_right
 
 logger = logging.getLogger(__name__)
 
 FORMAT_KEY = "cf/format"
 FORMAT_VERSION = 1
 _MARK = Script("#!lua flags=allow-oom\nreturn redis.call('SET', KEYS[1], ARGV[1], 'NX')")
+# An ACL stops a script halfway, so what is most often left out of one is tried beforehand.
+_DENIED = Script("""#!lua flags=no-writes
+for _, use in ipairs({
+  {'TIME'}, {'PUBLISH', 'cf/wake/monitor', 'x'}, {'ZADD', ARGV[1] .. 'link:a.test:queue', '0', 'x'},
+  {'HSET', ARGV[1] .. 'cf/counters', 'x', '0'}, {'SADD', ARGV[1] .. 'cf/spiders', 'x'},
+  {'XLEN', ARGV[1] .. 'cf/outbox'}, {'UNLINK', ARGV[1] .. 'cf/run/0'},
+}) do
+  if not redis.acl_check_cmd(unpack(use)) then return use[1] .. ' ' .. (use[2] or '') end
+end
+""")
 
 
 async def check_format(redis: Redis, tags: list[str]) -> None:
     """Mark an unused Redis as ours; refuse one that holds what this release cannot read."""
     await _check_server(redis)
-    ours = {"version": FORMAT_VERSION, "partitions": len(tags)}
     stored = await redis.get(tags[0] + FORMAT_KEY)
     if stored is None:
         await _refuse_legacy_queues(redis)
-    elif (found := jsonio.decode(stored))["version"] > FORMAT_VERSION:
+    elif (found := _read_mark(stored))["version"] > FORMAT_VERSION:
         raise CrawlfleetError(
             f"Redis holds crawlfleet data of format {found['version']}, and this release reads "
             f"format {FORMAT_VERSION}; upgrade crawlfleet, or set REDIS_URL to another database"
@@ -34,36 +43,56 @@ async def check_format(redis: Redis, tags: list[str]) -> None:
             f"Redis holds crawlfleet data in {found['partitions']} partitions, not {len(tags)}; "
             "set REDIS_URL to the kind of Redis that wrote it, or to another database"
         )
+    if denied := await _DENIED(redis, [tags[0] + FORMAT_KEY], [tags[0]]):
+        raise missing_right(denied.decode())
     for tag in tags:
-        await _MARK(redis, [tag + FORMAT_KEY], [jsonio.encode(ours)])
+        await mark(redis, tag, len(tags))
+
+
+async def mark(redis: Redis, tag: str, partitions: int) -> None:
+    """Write the format into a partition that has none."""
+    ours = {"version": FORMAT_VERSION, "partitions": partitions}
+    await _MARK(redis, [tag + FORMAT_KEY], [jsonio.encode(ours)])
 
 
 async def warn_of_data_loss(redis: Redis) -> None:
-    for info in await _infos(redis):
-        if not info.get("aof_enabled"):
-            logger.warning(
-                "Redis has no append-only file, so a restart loses requests: set appendonly yes"
-            )
-            break
-    for info in await _infos(redis):
-        if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
-            logger.warning(
-                "Redis evicts keys when it is full, which loses requests: "
-                "set maxmemory-policy noeviction"
-            )
-            break
+    infos = await read_infos(redis)
+    if not all(info.get("aof_enabled") for info in infos):
+        logger.warning(
+            "Redis has no append-only file, so a restart loses requests: set appendonly yes"
+        )
+    if any(i.get("maxmemory") and i.get("maxmemory_policy") != "noeviction" for i in infos):
+        logger.warning(
+            "Redis evicts keys when it is full, which loses requests: "
+            "set maxmemory-policy noeviction"
+        )
+
+
+def _read_mark(stored: bytes | str) -> dict[str, int]:
+    try:
+        found = jsonio.decode(stored)
+        return {"version": int(found["version"]), "partitions": int(found.get("partitions", 0))}
+    except (ValueError, TypeError, KeyError):
+        raise CrawlfleetError(
+            f"Redis has a key {FORMAT_KEY} that this release cannot read; upgrade crawlfleet, "
+            "or set REDIS_URL to another database"
+        ) from None
 
 
 async def _check_server(redis: Redis) -> None:
-    for info in await _infos(redis):
+    for info in await read_infos(redis):
         version = str(info.get("redis_version", "7"))
         if int(version.partition(".")[0]) < 7:
             raise CrawlfleetError(f"Redis {version} is too old; crawlfleet needs 7.0 or later")
         if info.get("cluster_enabled") and not isinstance(redis, RedisCluster):
             raise CrawlfleetError("this is a Redis Cluster; start REDIS_URL with redis+cluster://")
+        if "sentinel" in (info.get("redis_mode"), info.get("server_mode")):
+            raise CrawlfleetError(
+                "this is a Sentinel; write REDIS_URL as redis+sentinel://host:port/NAME"
+            )
 
 
-async def _infos(redis: Redis) -> list[dict[str, Any]]:
+async def read_infos(redis: Redis) -> list[dict[str, Any]]:
     """INFO of each primary; none where an ACL forbids it."""
     try:
         if isinstance(redis, RedisCluster):

@@ -5,13 +5,14 @@ import itertools
 import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from redis.asyncio import RedisCluster
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from crawlfleet.frontier import scripts
-from crawlfleet.frontier.format import FORMAT_KEY, check_format, warn_of_data_loss
+from crawlfleet.frontier.format import FORMAT_KEY, check_format, mark, warn_of_data_loss
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.outage import Outage
 from crawlfleet.utils.redis_client import Redis, connect, describe, persist
@@ -43,7 +44,10 @@ class Store:
         keys = (tag + FORMAT_KEY, tag + "cf/never")
         args = (jsonio.encode({k: v for k, v in fields.items() if v is not None}),)
         loaded = scripts.load(script, when_full=when_full)
-        return jsonio.decode(await persist(lambda: loaded(self.redis, keys, args), self.outage))
+        # A server that lacks the script may have restarted empty.
+        mark_again = partial(mark, self.redis, tag, len(self.tags))
+        call = partial(loaded, self.redis, keys, args, mark_again)
+        return jsonio.decode(await persist(call, self.outage))
 
     async def run_everywhere(self, script: str, **fields: Any) -> list[Any]:
         return await asyncio.gather(*(self.run(script, p, **fields) for p in self.partitions))
@@ -54,12 +58,16 @@ async def open_store(url: str, *, service: bool = False) -> AsyncIterator[Store]
     """Check the stored format. A service waits for Redis, and warns if it could lose data."""
     async with connect(url, wait=service) as redis:
         outage = Outage(f"Redis at {describe(url)}")
-        tags = cluster_tags(CLUSTER_PARTITIONS) if isinstance(redis, RedisCluster) else [""]
+        tags = tags_for(redis)
         await persist(lambda: check_format(redis, tags), outage)
         # A private Redis on a unix socket is meant to end with its crawl.
         if service and not url.startswith("unix:"):
             await persist(lambda: warn_of_data_loss(redis), outage)
         yield Store(redis, tags, outage)
+
+
+def tags_for(redis: Redis) -> list[str]:
+    return cluster_tags(CLUSTER_PARTITIONS) if isinstance(redis, RedisCluster) else [""]
 
 
 def cluster_tags(count: int) -> list[str]:

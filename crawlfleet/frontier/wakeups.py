@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from crawlfleet.frontier.store import Store
-from crawlfleet.utils.redis_client import persist
+from crawlfleet.utils.redis_client import cancellable, persist
 
 MONITOR = "monitor"
+# A frozen server, or a connection that died in silence, shows only when it is asked something.
+QUIET_SECONDS = 10
 
 
 def spider_channel(spider: str) -> str:
@@ -19,13 +21,17 @@ async def listen(store: Store, channel: str, wake: Callable[[int], None]) -> NoR
 
     async def subscription() -> None:
         async with store.redis.pubsub() as pubsub:
-            await pubsub.subscribe(f"cf/wake/{channel}")
+            await cancellable(pubsub.subscribe(f"cf/wake/{channel}"))
+            awaiting_answer = True
             while True:
-                message = await pubsub.get_message(timeout=30)
+                message = await pubsub.get_message(timeout=QUIET_SECONDS)
+                if message is None and awaiting_answer:
+                    raise TimeoutError("it does not answer")
+                awaiting_answer = message is None
                 if message is None:
-                    # A connection that died in silence fails once it is written to.
-                    await pubsub.ping()
+                    await cancellable(pubsub.ping())
                 elif message["type"] == "subscribe":
+                    store.outage.over()
                     for partition in store.partitions:
                         wake(partition)
                 elif message["type"] == "message" and message["data"] in partitions:

@@ -1,22 +1,29 @@
-"""The Redis client, for one server, a Redis Cluster or Sentinels, and Lua scripts on it."""
+"""Connects to Redis, runs Lua scripts on it, and repeats calls while it is away."""
 
+import asyncio
 import hashlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, TypeVar
-from urllib.parse import SplitResult, urlsplit
 
-from redis import asyncio as aioredis
 from redis import exceptions
-from redis.asyncio.cluster import ClusterNode
-from redis.asyncio.connection import parse_url
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
 
-from crawlfleet.utils.errors import CrawlfleetError, UsageError
+from crawlfleet.utils.errors import CrawlfleetError
 from crawlfleet.utils.outage import Outage
+from crawlfleet.utils.redis_topologies import Redis, build_client
+from crawlfleet.utils.redis_url import parse_redis_url
 
-Redis = aioredis.Redis | aioredis.RedisCluster
+__all__ = [
+    "AWAY",
+    "Redis",
+    "Script",
+    "cancellable",
+    "connect",
+    "describe",
+    "missing_right",
+    "persist",
+]
+
 T = TypeVar("T")
 
 # Redis cannot serve now, but may later: down, loading, failing over, or moving a slot.
@@ -30,8 +37,24 @@ AWAY = (
     OSError,
 )
 _PASSING_REPLIES = ("BUSY", "MISCONF", "NOREPLICAS")
-_DENIED = (exceptions.AuthenticationError, exceptions.NoPermissionError)
-_TIMEOUTS: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout": 3}
+# How a script fails on an ACL, in Redis 7.0 and later.
+_DENIED_REPLIES = ("The user executing the script", "ACL failure in script")
+# What no wait will mend, by the words of the error: redis-py's other clients keep only its text.
+_MISTAKES = {
+    ("AuthenticationError", "invalid username-password", "Authentication required", "AUTH <"): (
+        "refused the user name or password; check them in {name}"
+    ),
+    ("CERTIFICATE_VERIFY_FAILED",): (
+        "has a certificate that is not trusted for that host; check the host's name, or add "
+        "?ssl_ca_certs=FILE to {name}"
+    ),
+    ("Cluster mode is not enabled",): (
+        "is no Redis Cluster, or its user may not run CLUSTER SLOTS; take +cluster out of {name}, "
+        "or grant that"
+    ),
+    ("SELECT is not allowed",): "is a Redis Cluster; start {name} with redis+cluster://",
+    ("DB index is out of range",): "has no database of that number; change it in {name}",
+}
 
 
 class Script:
@@ -41,10 +64,18 @@ class Script:
         self._source = source
         self._sha = hashlib.sha1(source.encode()).hexdigest()
 
-    async def __call__(self, redis: Redis, keys: Sequence[str], args: Sequence[Any]) -> Any:
+    async def __call__(
+        self,
+        redis: Redis,
+        keys: Sequence[str],
+        args: Sequence[Any],
+        before_loading: Callable[[], Awaitable[object]] | None = None,
+    ) -> Any:
         try:
             return await redis.evalsha(self._sha, len(keys), *keys, *args)
         except exceptions.NoScriptError:
+            if before_loading:
+                await before_loading()
             return await redis.eval(self._source, len(keys), *keys, *args)
 
 
@@ -53,8 +84,12 @@ async def persist(call: Callable[[], Awaitable[T]], outage: Outage) -> T:
     failed = False
     while True:
         try:
-            result = await call()
+            result = await cancellable(call())
         except (*AWAY, exceptions.ResponseError) as error:
+            if isinstance(error, exceptions.NoPermissionError) or str(error).startswith(
+                _DENIED_REPLIES
+            ):
+                raise missing_right(error) from None
             if not isinstance(error, AWAY) and not str(error).startswith(_PASSING_REPLIES):
                 raise
             failed = True
@@ -66,78 +101,53 @@ async def persist(call: Callable[[], Awaitable[T]], outage: Outage) -> T:
             return result
 
 
+async def cancellable(call: Awaitable[T]) -> T:
+    """On Python 3.11, redis-py swallows a cancellation that comes just as a write completes."""
+    task = asyncio.current_task()
+    assert task
+    before = task.cancelling()
+    try:
+        return await call
+    finally:
+        if task.cancelling() > before:
+            raise asyncio.CancelledError
+
+
+def missing_right(cause: object) -> CrawlfleetError:
+    return CrawlfleetError(f"the Redis user lacks a right ({cause}); grant those in docs/redis.md")
+
+
 @asynccontextmanager
-async def connect(url: str, *, wait: bool = False) -> AsyncIterator[Redis]:
+async def connect(url: str, *, wait: bool = False, name: str = "REDIS_URL") -> AsyncIterator[Redis]:
     """A client that has reached Redis. A service passes `wait`; a command fails at once."""
-    place = describe(url)
+    parsed = parse_redis_url(url, name)
+    server = f"Redis at {parsed.place}"
     async with AsyncExitStack() as stack:
-        try:
-            redis = _build(url, stack)
-        except (ValueError, TypeError):
-            raise UsageError(
-                "REDIS_URL is malformed; write redis://[user:password@]host:port/db, with any "
-                "special character in the password percent-encoded"
-            ) from None
-        stack.push_async_callback(redis.aclose)
+        redis = build_client(parsed, stack)
 
         async def ping() -> None:
             try:
                 await redis.ping()
-            except Exception as error:
-                if isinstance(error, _DENIED) or isinstance(error.__cause__, _DENIED):
-                    raise CrawlfleetError(
-                        f"Redis at {place} refused the user name or password; check REDIS_URL"
-                    ) from None
+            except (*AWAY, exceptions.RedisError) as error:
+                told = f"{type(error).__name__} {error} {type(error.__cause__).__name__}"
+                for signs, message in _MISTAKES.items():
+                    if any(sign in told for sign in signs):
+                        raise CrawlfleetError(f"{server} {message.format(name=name)}") from None
+                if isinstance(error, exceptions.NoPermissionError):
+                    raise missing_right(error) from None
                 raise
 
         try:
-            await (persist(ping, Outage(f"Redis at {place}")) if wait else ping())
+            await (persist(ping, Outage(server)) if wait else ping())
         except (*AWAY, exceptions.RedisError) as error:
+            remedy = "start it with `crawlfleet up`, or set CRAWLFLEET_REDIS_URL"
             raise CrawlfleetError(
-                f"cannot use Redis at {place} ({error}); start it with `crawlfleet up`, "
-                "or set CRAWLFLEET_REDIS_URL"
+                f"cannot use {server} ({error}); "
+                + (remedy if name == "REDIS_URL" else f"check {name}")
             ) from None
         yield redis
 
 
 def describe(url: str) -> str:
     """The server's place, without credentials or options."""
-    return url.partition("://")[2].rpartition("@")[2].partition("?")[0]
-
-
-def _build(url: str, stack: AsyncExitStack) -> Redis:
-    parts = urlsplit(url)
-    scheme, _, topology = parts.scheme.partition("+")
-    if not topology:
-        pool = aioredis.BlockingConnectionPool.from_url(
-            url, max_connections=64, timeout=None, **_TIMEOUTS
-        )
-        return aioredis.Redis.from_pool(pool)
-    # Callers repeat what failed, so that they can say so and back off.
-    options = _options(parts, scheme)
-    options.update(retry=Retry(NoBackoff(), 0), max_connections=4096)
-    if topology == "cluster":
-        nodes = [ClusterNode(*address) for address in _addresses(parts, 6379)]
-        return aioredis.RedisCluster(startup_nodes=nodes, dynamic_startup_nodes=False, **options)
-    service, _, db = parts.path.strip("/").partition("/")
-    if not service:
-        raise UsageError("REDIS_URL must name the master: redis+sentinel://host:port/NAME[/db]")
-    own = {k: v for k, v in options.items() if k.startswith(("ssl", "socket"))}
-    own["password"] = options.pop("sentinel_password", None)
-    sentinel = aioredis.Sentinel(_addresses(parts, 26379), sentinel_kwargs=own)
-    stack.push_async_callback(sentinel.aclose)
-    master: Redis = sentinel.master_for(service, db=int(db or 0), **options)
-    return master
-
-
-def _addresses(parts: SplitResult, default_port: int) -> list[tuple[str, int]]:
-    places = [urlsplit(f"//{place}") for place in parts.netloc.rpartition("@")[2].split(",")]
-    return [(place.hostname or "localhost", place.port or default_port) for place in places]
-
-
-def _options(parts: SplitResult, scheme: str) -> dict[str, Any]:
-    """Credentials and query options, as redis-py reads them from a URL with one host."""
-    userinfo = "".join(parts.netloc.rpartition("@")[:2])
-    options: dict[str, Any] = dict(parse_url(f"redis://{userinfo}host?{parts.query}"))
-    del options["host"]
-    return _TIMEOUTS | options | {"ssl": scheme == "rediss"}
+    return parse_redis_url(url).place
