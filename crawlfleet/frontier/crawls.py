@@ -8,13 +8,15 @@ from typing import Any
 from crawlfleet.frontier.admission import Admission, Terms
 from crawlfleet.frontier.options import Crawl, Options, escape
 from crawlfleet.frontier.requests import Kind, QueuedRequest
-from crawlfleet.frontier.runs import copy_flags
+from crawlfleet.frontier.runs import copy_flags, read_totals
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.jsonio import Record
 
 # A file whose feeder died stops holding its crawl open after this long.
 BATCH_LAPSE_SECONDS = 300
+# Lua's JSON keeps 14 digits, which in milliseconds reach the year 5138.
+_LAST_SECOND = 99_999_999_999
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,20 +55,21 @@ async def add_seeds(
 ) -> None:
     home, fields = _addressing(store, seeding.crawl, position)
     options = seeding.options
-    stored = jsonio.encode(options.to_record())
     opened = await store.run(
         "open_record",
         home,
-        options=stored.decode(),
-        digest="#" + hashlib.blake2b(stored, digest_size=16).hexdigest(),
+        options=describe_options(options),
         new_pass=options.incremental and bool(seeding.seeds),
         max_pages=seeding.max_pages,
-        expires=seeding.expires and seeding.expires * 1000,
+        expires=describe_expiry(seeding.expires),
         **fields,
     )
     if not opened:
         return
     run, payload = opened["run"], seeding.payload
+    if opened["uncounted"]:
+        totals = await read_totals(store, run)
+        await store.run("count_pages", home, run=run, pages=totals.crawled + totals.failed)
     await copy_flags(store, run)
     bypass = payload is None or payload.get("dont_filter", False)
     terms = Terms(run, seeding.priority, options.domain_max_pages, bypass, token=position.id)
@@ -97,13 +100,29 @@ async def steer(store: Store, crawl: Crawl, action: str, position: Position, job
     await copy_flags(store, reply["run"])
 
 
-def _addressing(store: Store, crawl: Crawl, position: Position) -> tuple[int, dict[str, Any]]:
-    home = store.partition_of(crawl.key)
-    described = {
+def describe_crawl(store: Store, crawl: Crawl) -> Record:
+    """The `crawl` that scripts take."""
+    return {
         "key": crawl.key,
         "ids": jsonio.encode(crawl.ids).decode(),
         "spider": escape(crawl.spiderid),
-        "home": home,
+        "home": store.partition_of(crawl.key),
         "partitions": len(store.partitions),
     }
-    return home, {"crawl": described, "record": asdict(position) | {"id": position.id}}
+
+
+def describe_options(options: Options) -> Record:
+    """The `options` that scripts take."""
+    text = jsonio.encode(options.to_record())
+    digest = "#" + hashlib.blake2b(text, digest_size=16).hexdigest()
+    return {"text": text.decode(), "digest": digest}
+
+
+def describe_expiry(seconds: int | None) -> int | None:
+    """The `expires` that scripts take."""
+    return seconds and max(1, min(seconds, _LAST_SECOND)) * 1000
+
+
+def _addressing(store: Store, crawl: Crawl, position: Position) -> tuple[int, dict[str, Any]]:
+    described = describe_crawl(store, crawl)
+    return described["home"], {"crawl": described, "record": asdict(position) | {"id": position.id}}

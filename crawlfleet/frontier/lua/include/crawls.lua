@@ -2,7 +2,7 @@
 --
 -- The home copy of a run also has: crawl, ids (JSON), number, started, closed (when it finished or
 -- ended), version and copied (of its flags), opens (grows whenever work may have been added),
--- spilled, claimed and spent (tickets).
+-- spilled, claimed, spent and uncounted (tickets).
 --@include runs
 
 local EPOCH = 1767225600000

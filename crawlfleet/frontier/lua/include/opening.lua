@@ -1,0 +1,31 @@
+-- Opens a crawl for more requests.
+--@include crawls
+
+-- Returns the run that takes them. Under `new_pass` a finished crawl starts again with nothing seen.
+local function open_run(crawl, new_pass)
+  local id = current_run(crawl)
+  local ended, number, opens, finished, unfollowed, paused = unpack(
+    call('HMGET', key('run', id), 'ended', 'number', 'opens', 'finished', 'unfollowed', 'paused'))
+  if ended then
+    id = start_run(crawl, number + (opens and 1 or 0))
+    set_flag(id, 'unfollowed', ended)
+  elseif new_pass and opens and finished and not unfollowed then
+    id = start_run(crawl, number + 1)
+    set_flag(id, 'paused', paused or nil)
+  end
+  set_flag(id, 'finished', nil)
+  set_open(id, true)
+  call('HINCRBY', key('run', id), 'opens', 1)
+  return id
+end
+
+-- `options` is {text, digest}. Returns their number within the run.
+local function store_options(id, options)
+  local stored = key('options', id)
+  local number = call('HGET', stored, options.digest)
+  if not number then
+    number = call('HLEN', stored) / 2
+    call('HSET', stored, options.digest, number, number, options.text)
+  end
+  return tonumber(number)
+end

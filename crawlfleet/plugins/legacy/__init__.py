@@ -1,0 +1,1 @@
+"""Takes over the crawls in a Scrapy Cluster's Redis."""
