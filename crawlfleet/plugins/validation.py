@@ -3,6 +3,7 @@
 import difflib
 import json
 import math
+import re
 from typing import Any, NoReturn
 
 from jsonschema import ValidationError
@@ -72,6 +73,9 @@ def _explain(error: ValidationError) -> InvalidRequest:
     else:
         message = _RULES.get(str(error.validator), f"breaks the rule {error.validator}: {{}}")
         message = message.format(expected)
+    # A key that is no header's name may be a whole header, value and all.
+    if path[:1] == ["headers"] and not re.fullmatch(r"[\w-]*", "".join(map(str, path[1:2]))):
+        del path[1:]
     return InvalidRequest(".".join(map(str, path)) or None, message)
 
 
