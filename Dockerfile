@@ -2,8 +2,9 @@ FROM python:3.11-slim-bookworm
 
 COPY pyproject.toml constraints.txt README.md /src/
 COPY crawlfleet /src/crawlfleet
-RUN pip install --no-cache-dir -c /src/constraints.txt /src \
-    && useradd --create-home --uid 10001 crawlfleet
+RUN pip install --no-cache-dir -c /src/constraints.txt '/src[s3]' \
+    && useradd --create-home --uid 10001 crawlfleet \
+    && install -d -o 10001 /home/crawlfleet/rest /home/crawlfleet/archive
 
 USER 10001
 WORKDIR /home/crawlfleet

@@ -11,7 +11,7 @@ x-service: &service
       condition: service_healthy
     redis:
       condition: service_healthy
-  environment:
+  environment: &environment
     CRAWLFLEET_KAFKA_HOSTS: kafka:19092
     CRAWLFLEET_REDIS_URL: redis://redis:6379/0
     CRAWLFLEET_OUTBOUND_RESULTS: ${CRAWLFLEET_OUTBOUND_RESULTS:-full}
@@ -23,6 +23,13 @@ x-service: &service
     CRAWLFLEET_USER_AGENT:
     CRAWLFLEET_ALLOW_NETWORKS:
     CRAWLFLEET_LOG_LEVEL:
+    CRAWLFLEET_LOG_FORMAT:
+
+x-health: &health
+  interval: 30s
+  timeout: 20s
+  retries: 3
+  start_period: 1m
 
 services:
   kafka:
@@ -79,15 +86,50 @@ services:
   kafka-monitor:
     <<: *service
     command: [kafka-monitor]
+    healthcheck:
+      <<: *health
+      test: [CMD, crawlfleet, health, kafka-monitor]
 
   redis-monitor:
     <<: *service
     command: [redis-monitor]
+    healthcheck:
+      <<: *health
+      test: [CMD, crawlfleet, health, redis-monitor]
 
   crawler:
     <<: *service
     command: [crawler]
+    healthcheck:
+      <<: *health
+      test: [CMD, crawlfleet, health, crawler]
+
+  # Unless CRAWLFLEET_REST_TOKEN is set, this makes a token: docker compose exec rest cat rest/token
+  rest:
+    <<: *service
+    command: [rest, --token-file, rest/token]
+    ports:
+      - 127.0.0.1:5343:5343
+    volumes:
+      - rest:/home/crawlfleet/rest
+    environment:
+      <<: *environment
+      CRAWLFLEET_REST_HOST: 0.0.0.0
+      CRAWLFLEET_REST_TOKEN:
+    healthcheck:
+      <<: *health
+      test: [CMD, crawlfleet, health, rest]
+
+  # docker compose --profile store up
+  store:
+    <<: *service
+    profiles: [store]
+    command: [store, --to, /home/crawlfleet/archive]
+    volumes:
+      - archive:/home/crawlfleet/archive
 
 volumes:
   kafka:
   redis:
+  rest:
+  archive:

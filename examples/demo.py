@@ -38,11 +38,14 @@ def crawl(url: str, flags: list[str]) -> None:
 
 def cluster(url: str) -> None:
     # Free ports and a directory of its own keep the demo clear of any cluster that you run.
-    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
-        kafka_port, redis_port = a.getsockname()[1], b.getsockname()[1]
+    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(3)]
+    kafka_port, redis_port, rest_port = (listener.getsockname()[1] for listener in listeners)
+    for listener in listeners:
+        listener.close()
     os.environ.update(
         CRAWLFLEET_KAFKA_HOSTS=f"127.0.0.1:{kafka_port}",
         CRAWLFLEET_REDIS_URL=f"redis://127.0.0.1:{redis_port}/0",
+        CRAWLFLEET_REST_PORT=str(rest_port),
         CRAWLFLEET_TOPIC_PREFIX="demo",
         CRAWLFLEET_ALLOW_NETWORKS="127.0.0.1/32",
         CRAWLFLEET_RATE=RATE,

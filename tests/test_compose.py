@@ -22,7 +22,7 @@ OURS = ("kafka-monitor", "redis-monitor", "crawler")
 def configure(**variables) -> dict:
     compose = [program("docker-compose", "docker-compose"), "--env-file", os.devnull]
     env = {name: value for name, value in os.environ.items() if not name.startswith("CRAWLFLEET_")}
-    command = [*compose, "config", "--format=json"]
+    command = [*compose, "--profile=store", "config", "--format=json"]
     output = subprocess.check_output(command, cwd=CHECKOUT, env=env | variables)
     return json.loads(output)["services"]
 
@@ -57,7 +57,7 @@ def test_a_service_can_be_scaled_and_waits_for_the_servers(services, name):
     assert conditions == {"kafka": "service_healthy", "redis": "service_healthy"}
 
 
-@pytest.mark.parametrize("name", OURS)
+@pytest.mark.parametrize("name", [*OURS, "rest", "store"])
 def test_the_program_accepts_a_services_command_and_variables(services, name, monkeypatch):
     command, *arguments = services[name]["command"]
     typer.main.get_command(build_app([command])).commands[command].make_context(command, arguments)
@@ -69,6 +69,28 @@ def test_the_program_accepts_a_services_command_and_variables(services, name, mo
     assert (settings.outbound_results, settings.redis_url) == ("full", "redis://redis:6379/0")
     advertised = broker_properties(services)["advertised.listeners"].split(",")
     assert f"INTERNAL://{settings.kafka_hosts[0]}" in advertised
+
+
+@pytest.mark.parametrize("name", [*OURS, "rest"])
+def test_a_service_has_its_own_health_check(services, name):
+    assert services[name]["healthcheck"]["test"] == ["CMD", "crawlfleet", "health", name]
+    typer.main.get_command(build_app(["health"])).commands["health"].make_context("health", [name])
+
+
+def test_rest_is_published_on_loopback_and_needs_no_token_to_be_given(services):
+    (port,) = services["rest"]["ports"]
+    assert (port["host_ip"], port["target"]) == ("127.0.0.1", load_settings().rest_port)
+    assert "--token-file" in services["rest"]["command"]
+    given = configure(CRAWLFLEET_REST_TOKEN="mine")
+    assert given["rest"]["environment"]["CRAWLFLEET_REST_TOKEN"] == "mine"
+    assert "CRAWLFLEET_REST_TOKEN" not in given["crawler"]["environment"]
+
+
+@pytest.mark.parametrize("name", ["rest", "store"])
+def test_the_image_gives_its_user_the_folder_of_a_services_volume(services, name):
+    (volume,) = services[name]["volumes"]
+    (owned,) = re.findall(r"install -d -o 10001 (.*)", (CHECKOUT / "Dockerfile").read_text())
+    assert volume["target"] in owned.split()
 
 
 def test_settings_in_the_shell_reach_the_crawlers():

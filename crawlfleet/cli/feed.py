@@ -10,8 +10,10 @@ from typing import Annotated
 import typer
 
 from crawlfleet.cli.dump import KafkaHosts
-from crawlfleet.cli.feed_records import Batcher, is_crawl
-from crawlfleet.cli.feed_wait import Answers
+from crawlfleet.cli.feed_wait import print_answers
+from crawlfleet.cli.progress import CLEAR_LINE, counted, tell
+from crawlfleet.client.answers import Answers
+from crawlfleet.client.batching import Batcher, checked, is_crawl
 from crawlfleet.plugins.registry import parse_json, validate
 from crawlfleet.streams.errors import KafkaUnavailable
 from crawlfleet.streams.feeder import Feeder
@@ -19,10 +21,8 @@ from crawlfleet.streams.tail import Tail
 from crawlfleet.streams.topics import Topics
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError, InvalidRequest, UsageError
-from crawlfleet.utils.jsonio import Record, encode
+from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.seeds import BadLine, Request, Seed, SeedFileError, read_seeds
-
-CLEAR_LINE = "\r\x1b[K"
 
 
 def feed(
@@ -69,11 +69,11 @@ def feed(
             _send(chain([first], entries), Batcher(reader.shared, feeder.send), feeder)
         except KafkaUnavailable as error:
             raise CrawlfleetError(f"{error}. Certainly sent: {progress}") from None
-        _tell(f"Sent {progress} to {topics.incoming}")
+        tell(f"Sent {progress} to {topics.incoming}")
         if tail:
-            answers.wait(tail, timeout)
+            print_answers(answers, tail, timeout)
     if reader.bad_lines:
-        raise CrawlfleetError(f"{_counted(reader.bad_lines, 'bad line')} left out; see above")
+        raise CrawlfleetError(f"{counted(reader.bad_lines, 'bad line')} left out; see above")
     if answers.rejected:
         raise CrawlfleetError("the cluster rejected the request; its `error` says why")
 
@@ -117,12 +117,12 @@ class _Reader:
             return
         if "://" in source:
             raise UsageError("""to feed one URL, write '{"url": "...", "appid": ...}'""")
-        checked = False
+        shared_is_valid = False
         for entry in read_seeds(source):
             if isinstance(entry, Seed):
-                if not checked:
+                if not shared_is_valid:
                     self._check_shared(entry)
-                    checked = True
+                    shared_is_valid = True
                 yield entry
             elif isinstance(entry, BadLine):
                 self._report(entry.line, entry.reason)
@@ -138,13 +138,7 @@ class _Reader:
         else:
             about_a_crawl = "action" in fields and "domain" not in fields
             fields = fields | {k: v for k, v in self._ids.items() if k == "appid" or about_a_crawl}
-        validate(fields)
-        try:
-            size = len(encode(fields))
-        except (ValueError, OverflowError) as error:
-            raise InvalidRequest(None, f"cannot be written as JSON: {error}") from None
-        if size > self._limit:
-            raise InvalidRequest(None, f"{size} bytes is above KAFKA_MAX_RECORD_BYTES; split it")
+        checked(fields, self._limit)
         return fields
 
     def _check_shared(self, seed: Seed) -> None:
@@ -157,7 +151,7 @@ class _Reader:
 
     def _report(self, line: int, reason: object) -> None:
         self.bad_lines += 1
-        _tell(f"line {line}: {reason}")
+        tell(f"line {line}: {reason}")
 
 
 class _Progress:
@@ -174,12 +168,4 @@ class _Progress:
 
     def __str__(self) -> str:
         counts = ((self._seeds, "seed"), (self._others, "request"))
-        return " and ".join(_counted(*count) for count in counts if count[0]) or "nothing"
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _tell(message: str) -> None:
-    print(CLEAR_LINE * sys.stderr.isatty() + message, file=sys.stderr, flush=True)
+        return " and ".join(counted(*count) for count in counts if count[0]) or "nothing"

@@ -10,13 +10,15 @@ from typing import Annotated
 import typer
 
 from crawlfleet.local.cluster import Cluster
+from crawlfleet.rest.listener import address, listen
 from crawlfleet.utils.config import PREFIX, as_environment, load_settings
 from crawlfleet.utils.errors import UsageError
+from crawlfleet.utils.settings import Settings
 
 KAFKA_PORT = 9092
 REDIS_PORT = 6379
 # The services of which one runs, beside the crawlers.
-SERVICES = ("kafka-monitor", "redis-monitor")
+SERVICES = ("kafka-monitor", "redis-monitor", "rest")
 CLIENT_SETTINGS = {
     "kafka_hosts",
     "kafka_security_protocol",
@@ -37,11 +39,16 @@ def up(
     ] = Path(".crawlfleet"),
     kafka_port: Annotated[int, typer.Option(min=1, max=65535, help="Kafka's port.")] = KAFKA_PORT,
     redis_port: Annotated[int, typer.Option(min=1, max=65535, help="Redis's port.")] = REDIS_PORT,
+    rest_port: Annotated[
+        int | None, typer.Option(help="The REST service's port, instead of REST_PORT (5343).")
+    ] = None,
 ) -> None:
     """Run the whole cluster, with real Kafka and Redis, on 127.0.0.1 until Ctrl-C."""
     if kafka_port == redis_port:
         raise UsageError(f"--kafka-port and --redis-port are both {kafka_port}; change one")
-    settings = load_settings()
+    settings = load_settings(rest_port=rest_port)
+    if not servers_only:
+        _check_rest_port(settings, {kafka_port, redis_port})
     if "outbound_results" not in settings.model_fields_set:
         settings = settings.model_copy(update={"outbound_results": "full"})
     services = [] if servers_only else [*SERVICES, *["crawler"] * crawlers]
@@ -59,6 +66,13 @@ def up(
         cluster.stop()
 
 
+def _check_rest_port(settings: Settings, taken: set[int]) -> None:
+    """Fail before the wait for Kafka, rather than after it."""
+    if settings.rest_port in taken:
+        raise UsageError(f"--rest-port is {settings.rest_port}, as is a server's; change one")
+    listen(settings).close()
+
+
 def _instructions(cluster: Cluster, services: list[str]) -> str:
     settings = cluster.settings
     program = _program()
@@ -66,6 +80,7 @@ def _instructions(cluster: Cluster, services: list[str]) -> str:
     servers = [f"Kafka at {cluster.kafka.hosts}", f"Redis at {cluster.redis.url}"]
     lines = [
         "ready: " + ", ".join(servers + running),
+        *([f"The dashboard is at {address(settings)}/ui"] if "rest" in services else []),
         "",
         "In another terminal:",
         *(f"  export {variable}" for variable in _variables(cluster)),

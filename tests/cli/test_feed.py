@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from crawlfleet.cli import feed_records
-from crawlfleet.cli.feed_records import Batcher
+from crawlfleet.client import batching
+from crawlfleet.client.batching import Batcher
 from crawlfleet.streams.topics import Topics
 from crawlfleet.utils.config import as_environment
 from crawlfleet.utils.settings import Settings
@@ -101,7 +101,7 @@ def test_a_file_of_requests_keeps_its_order_past_an_invalid_one(feed, sent):
 
 
 def test_interleaved_crawls_each_end_their_batch_before_a_stop(monkeypatch):
-    monkeypatch.setattr(feed_records, "HELD_CRAWLS", 2)
+    monkeypatch.setattr(batching, "HELD_CRAWLS", 2)
     records = []
     batcher = Batcher({}, records.append)
     for crawlid in "abcdd":

@@ -13,6 +13,7 @@ import pytest
 import redis
 
 from tests.support.processes import running, wait_for
+from tests.support.rest import Rest
 from tests.support.servers import CHECKOUT, free_port
 from tests.support.web_server import WebServer
 
@@ -26,6 +27,7 @@ def elsewhere(tmp_path, monkeypatch):
 
 def command(kafka_port, redis_port, *flags):
     ports = [f"--kafka-port={kafka_port}", f"--redis-port={redis_port}"]
+    ports.append(f"--rest-port={free_port()}")
     return [sys.executable, "-m", "crawlfleet", "up", *ports, *flags]
 
 
@@ -60,7 +62,10 @@ def paste(commands) -> list[dict]:
 def test_the_printed_commands_work_the_dead_are_restarted_and_the_data_is_kept():
     ports = free_port(), free_port()
     settings = {"ALLOW_NETWORKS": "127.0.0.1/32", "RATE": "none", "TOPIC_PREFIX": "mine"}
-    with WebServer() as site, up(*ports, "--crawlers=2", **settings) as (process, commands):
+    rest_port = free_port()
+    flags = ("--crawlers=2", f"--rest-port={rest_port}")
+    with WebServer() as site, up(*ports, *flags, **settings) as (process, commands):
+        assert Rest(rest_port).get("/").json["node_health"] == "GREEN"
         site.routes["/"] = "hello"
         crawlers, servers = children(process, "crawler"), children(process, "redis-server")
         assert (len(crawlers), len(servers)) == (2, 1)
@@ -99,6 +104,14 @@ def test_a_busy_port_is_reported_and_nothing_is_left_running():
     assert (result.returncode, result.stdout) == (1, "")
     assert f"crawlfleet: Kafka cannot listen on 127.0.0.1:{port}" in result.stderr
     socket.create_server(("127.0.0.1", redis_port)).close()
+
+
+def test_a_busy_rest_port_is_reported_before_anything_starts(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as squatter:
+        arguments = command(free_port(), free_port(), f"--rest-port={squatter.getsockname()[1]}")
+        result = subprocess.run(arguments, capture_output=True, text=True)
+    assert result.returncode == 1 and "--rest-port" in result.stderr
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_one_port_for_both_servers_is_bad_usage():

@@ -1,9 +1,11 @@
-"""Turns what `feed` reads into the records that it sends."""
+"""Turns seeds and requests into the records that are sent to the incoming topic."""
 
 import uuid
 from collections.abc import Callable
 
-from crawlfleet.utils.jsonio import Record
+from crawlfleet.plugins.registry import validate
+from crawlfleet.utils.errors import InvalidRequest
+from crawlfleet.utils.jsonio import Record, encode
 from crawlfleet.web.seeds import Seed
 
 SEEDS_PER_RECORD = 1000
@@ -21,7 +23,19 @@ def crawl_of(record: Record) -> Crawl:
 
 
 def is_crawl(request: Record) -> bool:
-    return "url" in request or "urls" in request
+    return "url" in request or "urls" in request or bool(request.get("start"))
+
+
+def checked(request: Record, limit: int) -> bytes:
+    """The request as it will be sent. Raises InvalidRequest, also if it is above `limit` bytes."""
+    validate(request)
+    try:
+        data = encode(request)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise InvalidRequest(None, f"cannot be written as JSON: {error}") from None
+    if len(data) > limit:
+        raise InvalidRequest(None, f"{len(data)} bytes is above KAFKA_MAX_RECORD_BYTES; split it")
+    return data
 
 
 class Batcher:

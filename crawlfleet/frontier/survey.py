@@ -1,0 +1,50 @@
+"""A look at the whole frontier whose cost does not grow with it."""
+
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from crawlfleet.frontier.store import Store
+from crawlfleet.utils import jsonio
+from crawlfleet.utils.rates import Window, format_rate
+
+MOST = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """The counts are exact; each list holds at most `MOST` entries."""
+
+    open_runs: int
+    queued: int
+    runs: list[str]
+    """Open ones and those lately opened or closed."""
+    spiders: list[str]
+    """Those with queues."""
+    bans: list[str]
+    rules: dict[str, str | None]
+    """Each domain's rate, if its rule has one."""
+
+
+async def survey(store: Store) -> Survey:
+    parts = await store.run_everywhere("read_survey", most=MOST)
+    changed = {run: float(time) for part in parts for run, time in part["recent"].items()}
+    recent = sorted(changed, key=changed.__getitem__, reverse=True)
+    active = [entry.rpartition(" ")[2] for part in parts for entry in part["active"]]
+    # A long crawl is not pushed out by short ones, nor a new one by those that sort first.
+    runs = dict.fromkeys([*recent[: MOST // 5], *active, *recent])
+    rules = sorted(rule for part in parts for rule in part["rules"].items())
+    return Survey(
+        open_runs=sum(part["open"] for part in parts),
+        queued=sum(part["queued"] for part in parts),
+        runs=list(runs)[:MOST],
+        spiders=sorted({unquote(name) for part in parts for name in part["spiders"]})[:MOST],
+        bans=sorted(parts[0]["bans"]),
+        rules={domain: _rate(rule) for domain, rule in rules[:MOST]},
+    )
+
+
+def _rate(rule: str) -> str | None:
+    windows = jsonio.decode(rule).get("windows")
+    if windows is None:
+        return None
+    return format_rate(tuple(Window(hits, ms / 1000) for hits, ms in windows))

@@ -1,0 +1,37 @@
+"""The `{status, data, error}` form that every JSON route but `/` answers in."""
+
+from collections.abc import Mapping
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel
+from starlette.responses import Response
+
+from crawlfleet.utils.jsonio import encode
+
+T = TypeVar("T")
+
+
+class Envelope(BaseModel, Generic[T]):
+    status: Literal["SUCCESS", "FAILURE"]
+    data: T | None
+    error: dict[str, Any] | None
+
+
+def success(data: object) -> Response:
+    body = {"status": "SUCCESS", "data": data, "error": None}
+    return Response(encode(body), media_type="application/json")
+
+
+def failure(
+    code: int, message: str, headers: Mapping[str, str] | None = None, **details: object
+) -> Response:
+    body = {"status": "FAILURE", "data": None, "error": {"message": message, **details}}
+    return Response(encode(body), code, headers, "application/json")
+
+
+class Refusal(Exception):
+    """Ends a request with a failure."""
+
+    def __init__(self, code: int, message: str, **details: object) -> None:
+        super().__init__(message)
+        self.response = failure(code, message, None, **details)
