@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crawlfleet.client import Client, CrawlHandle, Page
+    from crawlfleet.client.client import Client
+    from crawlfleet.client.handle import CrawlHandle
+    from crawlfleet.client.page import Page
     from crawlfleet.crawler.spiders.addon import Addon
     from crawlfleet.plugins.extensions import RequestPlugin
     from crawlfleet.utils.errors import CrawlfleetError
@@ -14,10 +16,10 @@ __all__ = ["Addon", "Client", "CrawlHandle", "CrawlfleetError", "Page", "Request
 # Loaded on first use, since a client has no need of Scrapy, nor a command of all of these.
 _HOMES = {
     "Addon": "crawler.spiders.addon",
-    "Client": "client",
-    "CrawlHandle": "client",
+    "Client": "client.client",
+    "CrawlHandle": "client.handle",
     "CrawlfleetError": "utils.errors",
-    "Page": "client",
+    "Page": "client.page",
     "RequestPlugin": "plugins.extensions",
 }
 

@@ -58,6 +58,8 @@ class QueuedRequest:
     """The seed's site, once a request with credentials has left it."""
     site: str = ""
     """For a sitemap, the site that named it."""
+    doubt: str = ""
+    """What trap defence holds against a link."""
     lineage: str = ""
     """In an incremental crawl, names the seed and scope that the URL is remembered under."""
     visit: int = 0
@@ -68,7 +70,7 @@ class QueuedRequest:
 
     @property
     def id(self) -> str:
-        """The same through retries, redirects and crashes. A link's is the same on any path to it."""
+        """The same through retries, redirects and crashes; a link's, by any path to it."""
         if self.chain:
             return self.chain
         distinct = self.kind if self.kind in _ONCE_PER_RUN else self.sequence
@@ -118,6 +120,7 @@ _RARE = (
     "as_get",
     "home",
     "site",
+    "doubt",
     "lineage",
     "visit",
     "interval",

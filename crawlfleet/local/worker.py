@@ -1,7 +1,7 @@
 """A crawler process of `crawlfleet crawl`: the cluster's crawler, with files in place of Kafka.
 
-Run as `python -m crawlfleet.local.worker DIRECTORY OUTPUT SPIDER`, the last two possibly empty, with
-settings in the environment.
+Run as `python -m crawlfleet.local.worker DIRECTORY OUTPUT SPIDER`, the last two possibly empty,
+with settings in the environment.
 """
 
 import logging

@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 class Addon:
-    """`ADDONS = {"crawlfleet.Addon": 0}`. crawlfleet's own settings come from their usual places."""
+    """`ADDONS = {"crawlfleet.Addon": 0}`. crawlfleet's settings come from the usual places."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler

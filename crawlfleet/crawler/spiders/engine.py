@@ -122,7 +122,7 @@ class SpiderEngine:
             page = {"url": visit.job.request.url, "status_code": result.status, "title": None}
             self._runtime.presence.note_page(visit.job.plan.crawl.ids | page)
             return _problem(visit) or Delivered(dict(skips))
-        assert isinstance(result, Failure)
+        assert isinstance(result, Failure) and result.value is not None
         if visit.fetch_error:
             return Failed(visit.fetch_error.kind, visit.fetch_error.message)
         if isinstance(result.value, IgnoreRequest):

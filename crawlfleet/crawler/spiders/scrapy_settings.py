@@ -13,7 +13,7 @@ from crawlfleet.utils.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-_DONE_BY_US = {
+_DONE_BY_US: dict[object, None] = {
     "scrapy.downloadermiddlewares.cookies.CookiesMiddleware": None,
     "scrapy.downloadermiddlewares.httpcompression.HttpCompressionMiddleware": None,
     "scrapy.downloadermiddlewares.httpproxy.HttpProxyMiddleware": None,
@@ -24,7 +24,7 @@ _COMPONENTS: dict[str, dict[object, int | None]] = {
     "SPIDER_MIDDLEWARES": {CrawlMiddleware: 0},
     "ITEM_PIPELINES": {ItemSinkPipeline: 10**6},
 }
-_FORCED = {
+_FORCED: dict[str, object] = {
     **UNTHROTTLED,
     "SCHEDULER": SpiderScheduler,
     "AUTOTHROTTLE_ENABLED": False,

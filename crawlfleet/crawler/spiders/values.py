@@ -1,4 +1,4 @@
-"""Python values as JSON and back, for `meta` and `cb_kwargs`. Never pickle: Redis is not trusted."""
+"""Python values as JSON and back, for `meta` and `cb_kwargs`. Never pickle, which runs code."""
 
 import base64
 import dataclasses
