@@ -33,15 +33,6 @@ local function extend(id, ms)
   call('ZADD', key('deadlines'), now + ms, id)
 end
 
--- The origin answered or did not: `report` has `error` for a failure that counts against it.
-local function judge_origin(lease, report)
-  if report.error then
-    note_failure(lease.origin, report.error, report.give_up)
-  elseif report.answered then
-    note_answer(lease.origin)
-  end
-end
-
 local function put_back(run, lease, member, delay)
   count_queued(run, lease.domain, lease.score, 1)
   if delay > 0 then
