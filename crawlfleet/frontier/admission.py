@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import hashlib
+import logging
 import secrets
 import time
 from collections import defaultdict
@@ -21,6 +22,8 @@ from crawlfleet.utils.settings import Settings
 from crawlfleet.web.domains import queue_domain
 from crawlfleet.web.fingerprints import Fingerprinter
 from crawlfleet.web.urls import host_of
+
+logger = logging.getLogger(__name__)
 
 BATCH = 500
 # A spilled batch that only large domains keep waiting makes way for those behind it this often.
@@ -58,6 +61,7 @@ class _Batch:
     size: int
     positions: list[int]
     items: list[Item]
+    spilled: bool = False
 
     def without_room(self, verdicts: list[str]) -> "_Batch":
         left = [i for i, v in enumerate(verdicts) if v in (Verdict.FULL, Verdict.LARGE)]
@@ -71,6 +75,7 @@ class Admission:
         self._store = store
         self._settings = settings
         self._overflow = overflow
+        self._quiet_until = 0.0
         self._fingerprint = Fingerprinter(settings.ignored_parameters)
 
     def domain_of(self, url: str) -> str:
@@ -141,11 +146,18 @@ class Admission:
                 hop=terms.hop,
                 ranked=terms.ranked,
                 token=terms.token,
+                spilled=batch.spilled,
                 size=batch.size,
                 positions=[batch.positions[i] for i in share] if terms.token else None,
                 items=[batch.items[i] for i in share],
             )
         except OutOfMemoryError:
+            if time.monotonic() > self._quiet_until:
+                self._quiet_until = time.monotonic() + 600
+                logger.warning(
+                    "Redis is out of memory, so new requests wait in the overflow; "
+                    "raise its maxmemory or lower MAX_QUEUED"
+                )
             return Verdict.FULL * len(share)
         return str(reply["verdicts"])
 
@@ -158,7 +170,7 @@ class Admission:
 
     async def _readmit(self, stored: bytes) -> None:
         name, spilled_at, fields = jsonio.decode(stored)
-        batch = _Batch(**fields | {"terms": Terms(**fields["terms"])})
+        batch = _Batch(**fields | {"terms": Terms(**fields["terms"]), "spilled": True})
         turn_ends = time.monotonic() + min(TURN_SECONDS, spilled_at + TURN_SECONDS - time.time())
         while True:
             verdicts = await self._offer(batch)

@@ -28,8 +28,6 @@ _FLAG = {"type": "boolean"}
 _HEADER = {"type": "string", "maxLength": 65536}
 _TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-# Lua's JSON keeps 14 digits, which in milliseconds reach the year 5138.
-_LAST_SECOND = 99_999_999_999
 
 
 class CrawlPlugin(Plugin):
@@ -109,7 +107,7 @@ class CrawlPlugin(Plugin):
             _seeds(fields),
             priority=int(fields.get("priority") or 1),
             max_pages=max_pages and int(max_pages),
-            expires=expires and max(1, min(int(expires), _LAST_SECOND)),
+            expires=expires and int(expires),
             batch=fields.get("batch"),
         )
         if fields.get("start"):

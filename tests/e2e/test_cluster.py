@@ -11,7 +11,7 @@ from tests.support.sites import tree
 from tests.support.web_server import Response
 
 
-def test_the_tutorial(make_fleet, site, redis_url):
+def test_the_tutorial(make_fleet, site, redis_url, redis_server):
     fleet = make_fleet(crawlers=0, rate="1/1")
     site.routes["/"] = "<title>Home</title>"
     ids = {"appid": "myapp", "crawlid": "t", "spiderid": "link"}

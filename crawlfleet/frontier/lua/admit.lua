@@ -4,6 +4,7 @@
 --      bypass  admit even what has been seen
 --      hop     a redirect, which takes the room and the ticket of the request before it
 --      ranked  each link to a waiting request moves it up within its priority
+--      spilled back from the overflow, and so counted as purged if the run has ended
 --      follows these are links, which a run opened after a stop or expiry does not follow
 --      token, size, positions  to make a repeat harmless where the seen set cannot: the batch's
 --                              name, its first size, and where each item stood in it
@@ -12,7 +13,9 @@
 --@include waiting
 
 local run, items = get_run(input.run), input.items
-if run.gone or run.finished then return reply({verdicts = string.rep('R', #items)}) end
+if run.gone or run.finished or (run.ended and input.spilled) then
+  return reply({verdicts = string.rep('R', #items)})
+end
 
 local counters = call('HMGET', key('counters'), 'seq', 'queued')
 local seq, queued = tonumber(counters[1]) or 0, tonumber(counters[2]) or 0

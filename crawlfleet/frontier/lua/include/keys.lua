@@ -16,6 +16,7 @@
 -- cf/deadlines             zset    lease ids, scored by deadline
 -- cf/limit/<name>          string  a domain's pace (include/limits.lua); expires
 -- cf/hits/<name>           list    its latest send times, newest first; expires
+-- cf/address/<address>     hash    turns under ADDRESS_RATE (claim_address.lua); expires
 -- cf/origin/<origin>       hash    robots.txt and failures (include/origins.lua); expires
 -- cf/rules                 hash    domain -> the operator's limits
 -- cf/bans                  hash    banned names, in every partition
