@@ -138,7 +138,7 @@ def main() -> int:
         servers = {"kafka_hosts": kafka.hosts, "redis_url": redis.url, "dns_servers": dns.address}
         limits = {"rate": f"{HEALTHY_RATE}/1", "domain_concurrency": CONCURRENCY}
         fleet = stack.enter_context(
-            Fleet(folder, **servers, **limits, retry_seconds=1, log_level="WARNING")
+            Fleet(folder, **servers, **limits, retry_seconds=1, log_level="ERROR")
         )
         fleet.start("kafka-monitor", "redis-monitor", *["crawler"] * CRAWLERS)
         fleet.wait_for_crawlers(CRAWLERS)

@@ -14,7 +14,7 @@
 --   wall                the rate at the last trip
 --   stretch, prior      {from, hits} since the last long block, and between the two before
 --   block               {from, last (refusal), explained}, from a trip to the next success
---   echo                until when a sliding window still frees places as unevenly as they were taken
+--   echo                until when a sliding window frees places as unevenly as they were taken
 --   window              {hits, ms}: the inferred limit
 
 local ROUND, ROUND_HITS, LONG_BLOCK, LONGEST_PAUSE = 1000, 3, 1300, 300000
@@ -103,7 +103,9 @@ end
 local function end_block(t, limit)
   local block = t.block
   local earliest = math.max(block.last, limit.rest or 0)
-  local lifted = (earliest + math.min(now, math.max(earliest, block.last + (limit.slow or 0)))) / 2
+  -- After a 503, include/origins.lua can delay the next trial this much; any more was idleness.
+  local latest = block.last + math.max(limit.slow or 0, block.last - block.from)
+  local lifted = (earliest + math.min(now, math.max(earliest, latest))) / 2
   local least = math.max(LONG_BLOCK, 1000 / t.rate, (block.from - t.stretch.from) / 20)
   if lifted - block.from > least and t.stretch.hits > 0 then learn(t, block, lifted) end
   t.block, t.strain, limit.slow = nil, 0, nil
