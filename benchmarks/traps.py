@@ -73,7 +73,7 @@ def main() -> int:
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--only", default="", help="a regular expression for the sites' names")
     options = parser.parse_args()
-    sizes = {name: 20_000 if name == "catalogue" else 3000 for name in FINITE}
+    sizes = {name: 20_000 if name == "catalogue" else 2000 for name in FINITE}
 
     def chosen(names):
         names = [name for name in names if re.search(options.only, name)]

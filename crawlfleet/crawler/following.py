@@ -47,7 +47,9 @@ class Follower:
         # Redis counts a page's in-links from the links that it has seen before.
         ranked = options.order == "importance"
         new = dict(enumerate(urls)) if ranked else self._unknown(parent.run, urls)
-        reading = await self._traps.read(job, document) if options.trap_defence else None
+        reading = None
+        if options.trap_defence:
+            reading = await self._traps.read(job, document, leads_on=bool(new))
         items = []
         for url in new.values():
             link = child_of(job, Kind.LINK, url, parent.depth + 1)

@@ -54,11 +54,16 @@ class Novelty:
         pace = self._paces.get(hash((book.run, book.domain, "")))
         return pace is not None and pace.size >= LARGE_DOMAIN
 
-    def pace_of(self, book: Book, pattern: str, doubt: str) -> Pace:
-        """Call once for each page. Those of small patterns share a pace by their `doubt`."""
+    def pace_of(self, book: Book, pattern: str, doubt: str, *, leads_on: bool) -> Pace | None:
+        """Call once for each page. Those of small patterns share a pace by their `doubt`.
+
+        None for a page that cannot be part of a trap: in no doubt, and with no unknown link.
+        """
         pace = self._pace(book, pattern)
         pace.size += 1
-        return pace if pace.size > LARGE_PATTERN else self._pace(book, doubt)
+        if pace.size > LARGE_PATTERN:
+            return pace
+        return self._pace(book, doubt) if doubt or leads_on else None
 
     async def is_new(self, book: Book, document: Document, body: bytes, among_kin: bool) -> bool:
         """Whether the page has a phrase that no page of its domain had, for any crawler."""

@@ -1,8 +1,8 @@
 """Trap defence: ends the crawl of pages that bring nothing new and lead only to more such pages.
 
 A page is *stale* if it brings nothing new. A link is *doubted* if it was found on a stale page, or
-on one of a pattern whose latest pages were all stale. Only doubted links spend a budget, and only
-they are refused, so whatever a sound page lists is fetched.
+on one of a pattern whose latest pages were all stale. Only doubted links are ever refused, so
+whatever a sound page lists is fetched.
 """
 
 from dataclasses import dataclass
@@ -50,7 +50,7 @@ class TrapDefence:
         await self._refresh(book, request)
         return self._refusal(book, request)
 
-    async def read(self, job: Job, document: Document) -> Reading | None:
+    async def read(self, job: Job, document: Document, *, leads_on: bool) -> Reading | None:
         """None for most pages: those of small domains, and those that the sampling passes over."""
         request, reply = job.request, job.reply
         if reply is None or not _is_subject(request) or not job.plan.follows_from(request):
@@ -62,9 +62,8 @@ class TrapDefence:
         if reply.status >= 300 and reply.status not in (404, 410) and not document.links:
             return None
         patterns = patterns_of(request.url)
-        pace = self._novelty.pace_of(book, patterns[0], request.doubt)
-        pages = pace.take()
-        if not pages:
+        pace = self._novelty.pace_of(book, patterns[0], request.doubt, leads_on=leads_on)
+        if pace is None or not (pages := pace.take()):
             return None
         sources = patterns_of(request.referer) if request.referer else ("",)
         new = await self._novelty.is_new(book, document, reply.body, patterns[-1] == sources[-1])
@@ -109,7 +108,9 @@ class TrapDefence:
             Entry(name, change, PATTERN_ALLOWANCE, not reading.new, reading.template)
             for name in own
         ]
-        entries.append(Entry(reading.template, 0, reading.allowance))
+        # No pattern will ever answer for a stale page that is the first of its own.
+        stray = queued and not (reading.new or doubt or self._found(book, own))
+        entries.append(Entry(reading.template, -1 if stray else 0, reading.allowance))
         if doubt:
             entries.append(Entry(doubt, template_change))
         # A listing with no text of its own lives on what it leads to.

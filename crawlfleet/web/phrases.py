@@ -34,7 +34,7 @@ _COUNTING = re.compile(
 _PRICE = re.compile(r"[$€£¥₹] ?\d|\d[.,]\d\d(?![\d.:])")
 _FILE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|pdf|zip|gz|mp[34]|docx?|xlsx?)(?=[\"'? >])")
 _FILE_NAME = re.compile(r"[^/\"'= ]*$")
-_H1 = re.compile(r"<h1[\s>].{0,1000}?</h1", re.I | re.S)
+_H1 = re.compile(r"<h1[\s>].{0,1000}?</h1>|<h1[\s>]", re.I | re.S)
 _BREAK = re.compile(r"[|,;:.!?()\[\]/•·、。，]+")
 _WORD = re.compile(r"[^\W\d_a-z]+|[a-z0-9]+")
 _NUMBERED = re.compile(r"(?<![a-z0-9])[a-z]*+[0-9][a-z0-9]*+")
@@ -53,7 +53,7 @@ class Phrases:
         text = text_of(html.replace("</a>", _IN_LINK + "</a>"), "|") if html else document.text
         text = (text or "")[:MAX_CHARACTERS].lower()
         h1 = _H1.search(html)
-        headings = {(document.title or "").lower(), text_of(h1[0] + ">", " ").lower() if h1 else ""}
+        headings = {(document.title or "").lower(), text_of(h1[0], " ").lower() if h1 else ""}
 
         self.body = _cut(text) - _cut("|".join(headings))
         """Each is to be compared as it stands and as its `gist`."""
