@@ -1,20 +1,27 @@
 """What running Redis and running Kafka have in common: a directory, a port and a wait."""
 
+import errno
 import fcntl
+import os
+import shutil
 import socket
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Self
 
 from crawlfleet.local.child import Child
+from crawlfleet.streams.errors import output_error
 from crawlfleet.utils.errors import CrawlfleetError
 
 HOST = "127.0.0.1"
 _START_SECONDS = 600  # Loading a large data directory takes minutes.
 _STOP_SECONDS = 20
 _LOCK_SECONDS = 2
+# A server takes back the write that failed, so its disk is not left quite full.
+_FULL_BYTES = 16 * 2**20
 
 
 def free_port() -> int:
@@ -76,6 +83,14 @@ class Server(Child, ABC):
         """Shut the server down, if it runs, and return when it is gone."""
         self.terminate()
         self.finish(_STOP_SECONDS)
+
+    def obituary(self) -> str:
+        # A full disk also keeps the server from logging the cause.
+        with suppress(OSError):
+            if (self.poll() or 0) > 0 and shutil.disk_usage(self.directory).free < _FULL_BYTES:
+                full = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+                return str(output_error(self.directory, full))
+        return super().obituary()
 
     def __enter__(self) -> Self:
         self.start()

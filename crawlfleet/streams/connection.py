@@ -66,10 +66,10 @@ def open_consumer(settings: Settings, **options: Any) -> Any:
     )
 
 
-def check_consumer(settings: Settings, consumer: Any) -> None:
+def check_consumer(settings: Settings, consumer: Any, *, in_doubt: bool = False) -> None:
     """Raise if Kafka is away, which a consumer's `poll` does not tell from a quiet topic."""
     manager = consumer._manager
-    if time.monotonic() - manager.heard > SILENT_SECONDS:
+    if in_doubt or time.monotonic() - manager.heard > SILENT_SECONDS:
         with explained(settings):
             open_admin(settings).close()
         manager.heard = time.monotonic()

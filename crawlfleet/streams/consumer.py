@@ -5,7 +5,9 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple, NoReturn, Self
+from weakref import WeakKeyDictionary
 
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition, errors
 from kafka.structs import MemberState
@@ -18,6 +20,9 @@ from crawlfleet.streams.threads import Worker, briefly, in_thread
 from crawlfleet.streams.topics import ensure_topics
 from crawlfleet.utils.outage import Outage
 from crawlfleet.utils.settings import Settings
+
+# A service's consumers share one, so that it logs an outage once.
+_OUTAGES: WeakKeyDictionary[asyncio.AbstractEventLoop, Outage] = WeakKeyDictionary()
 
 
 class Incoming(NamedTuple):
@@ -78,7 +83,8 @@ class Membership:
         loop = asyncio.get_running_loop()
         self._on_ready = on_ready
         self._joined = False
-        self._outage = Outage("Kafka")
+        self._outage = _OUTAGES.setdefault(loop, Outage("Kafka"))
+        self._failed = False
         self._member = _Member(
             settings,
             topic,
@@ -112,13 +118,17 @@ class Membership:
     async def next_batch(self) -> list[Incoming]:
         """Commit what was marked, then read. Empty if the topic is quiet or Kafka is away."""
         try:
-            records = await self._worker.run(self._member.next_batch)
+            records = await self._worker.run(partial(self._member.next_batch, self._failed))
         except KafkaUnavailable as error:
             if isinstance(error, KafkaRefused) and not self._joined:
                 raise
+            self._failed = True
             await self._outage.wait(error)
             return []
-        self._outage.over()
+        # An empty poll of a member that has yet to notice the outage does not end it.
+        if self._failed:
+            self._failed = False
+            self._outage.over()
         return records
 
     def mark_handled(self, records: list[Incoming]) -> None:
@@ -159,11 +169,11 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer: Any = None
         self._handled: dict[Any, Any] = {}
 
-    def next_batch(self) -> list[Incoming]:
+    def next_batch(self, after_failure: bool) -> list[Incoming]:
         """Commit what was handled, then wait a moment for more."""
         with explained(self._settings):
             consumer = self._consumer or self._open()
-            check_consumer(self._settings, consumer)
+            check_consumer(self._settings, consumer, in_doubt=after_failure)
             self.commit()
             spare = (
                 not consumer.assignment() and consumer.group_metadata().state == MemberState.STABLE

@@ -55,18 +55,20 @@ class KafkaOverflow:
 
     async def _trim(self) -> NoReturn:
         """Delete handled records, since the topic's own retention never will."""
-        warned = False
+        failures = 0
         while True:
             await asyncio.sleep(TRIM_SECONDS)
             handled, self._handled = self._handled, {}
             try:
                 if handled:
                     await in_thread(partial(self._delete_before, handled))
+                    failures = 0
             except KafkaUnavailable as error:
                 # Not retried: the next deletion covers these records too.
-                if not warned:
+                failures += 1
+                # An outage, which the consumer reports, fails no more than two in a row.
+                if failures == 3:
                     logger.warning("cannot delete drained records of %s: %s", self._topic, error)
-                warned = True
 
     def _delete_before(self, offsets: dict[int, int]) -> None:
         with explained(self._settings), open_admin(self._settings) as admin:
