@@ -6,6 +6,7 @@ import signal
 import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 from crawlfleet.local.kafka_server import KafkaServer
@@ -38,7 +39,11 @@ def main() -> int:
         broker.start()
         for seed in arguments.seeds:
             directory, began = Path(tempfile.mkdtemp(prefix=f"seed-{seed}-", dir=root)), time.time()
-            problems, figures = run_seed(seed, arguments.pages, broker, directory)
+            try:
+                problems, figures = run_seed(seed, arguments.pages, broker, directory)
+            except Exception:
+                problems, figures = [traceback.format_exc()], "the run itself broke down"
+                broker.start()
             verdict = f"FAILED, logs in {directory}" if problems else "ok"
             print(f"seed {seed}: {verdict}: {figures}, {time.time() - began:.0f} s", flush=True)
             for problem in problems[:SHOWN_PROBLEMS]:
@@ -51,8 +56,8 @@ def main() -> int:
     finally:
         broker.finish(0)
         shutil.rmtree(broker.directory / "data", ignore_errors=True)
-    if not failed:
-        shutil.rmtree(root)
+        if not any(root.glob("seed-*")):
+            shutil.rmtree(root)
     print(f"{len(arguments.seeds) - len(failed)} of {len(arguments.seeds)} seeds passed")
     return bool(failed)
 

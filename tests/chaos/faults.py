@@ -7,7 +7,6 @@ import re
 import signal
 import threading
 import time
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 import redis
@@ -89,16 +88,20 @@ class Saboteur:
         self._proxy = proxy
         self._servers = {"redis": redis_server, "kafka": broker}
         self._redis = redis.Redis.from_url(redis_server.url, socket_timeout=30)
-        self._turns = defaultdict(threading.Lock)
+        self._turns: dict[tuple[str, int], threading.Lock] = {}
         self._starting = threading.Lock()
         self._numbers = itertools.count()
         self._agents: dict[int, str] = {}
         self._crawlers = [self._start("crawler") for _ in range(CRAWLERS)]
         self._monitors = {role: [self._start(role)] for role in ("kafka-monitor", "redis-monitor")}
 
+    def turn(self, target: str, number: int = 0) -> threading.Lock:
+        """Whoever holds it is alone with that victim."""
+        return self._turns.setdefault((target, number), threading.Lock())
+
     def inflict(self, fault: Fault) -> None:
-        """Returns once it is over. Faults with one victim take turns."""
-        with self._turns[fault.target, fault.crawler if fault.target == "crawler" else 0]:
+        """Returns once it is over."""
+        with self.turn(fault.target, fault.crawler if fault.target == "crawler" else 0):
             fault.began = time.time()
             if fault.target == "replies":
                 self._lose_replies(fault)

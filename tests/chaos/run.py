@@ -9,7 +9,6 @@ import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 from pathlib import Path
 
 from kafka import KafkaConsumer, TopicPartition
@@ -59,7 +58,8 @@ def run_seed(seed: int, pages: int, broker: KafkaServer, directory: Path) -> tup
             lease_seconds=LEASE_SECONDS,
             concurrency=48,
             retries=RETRIES,
-            max_queued=STOPPED_SEEDS * 10 // 9 + pages * 11 // 20,
+            # Spilling starts at nine tenths of this, and about 0.74 of the pages would be queued.
+            max_queued=int((STOPPED_SEEDS + 0.62 * pages) / 0.9),
         ) as fleet,
     ):
         run = _Run(seed, pages, fleet, web, Saboteur(fleet, redis, broker, proxy))
@@ -71,7 +71,7 @@ def run_seed(seed: int, pages: int, broker: KafkaServer, directory: Path) -> tup
     problems += breaches(ledger)
     problems += ["no request went through the overflow"] * (not spilled)
     if problems:
-        (directory / "ledger.json").write_text(json.dumps(asdict(ledger), default=list))
+        (directory / "ledger.json").write_text(json.dumps(ledger, default=_plain))
     results = ledger.results("main") + ledger.results("stopped")
     figures = {
         "pages": len({page["url"] for page in ledger.pages if page["crawlid"] == "main"}),
@@ -83,6 +83,10 @@ def run_seed(seed: int, pages: int, broker: KafkaServer, directory: Path) -> tup
         "spilled batches": spilled,
     }
     return problems, ", ".join(f"{count} {name}" for name, count in figures.items())
+
+
+def _plain(value: object) -> object:
+    return sorted(value) if isinstance(value, set) else vars(value)
 
 
 def _overflowed(fleet: Fleet) -> int:
@@ -151,7 +155,7 @@ class _Run:
         """Requests come as a burst of faults begins, so that some are caught half done."""
         rule = {"appid": IDS["appid"], "domain": SLOW_HOST, "rate": "2/1"}
         self._ask("domain-update", "rule", rule)
-        self._fleet.feed(self._stopped_seeds, crawlid="stopped")
+        self._send(IDS | {"crawlid": "stopped", "urls": self._stopped_seeds})
         self._seed(0)
         bursts = sorted({fault.progress for fault in self._faults})
         steps = [
@@ -186,7 +190,7 @@ class _Run:
 
     def _seed(self, stage: int) -> None:
         hosts = range(STAGES[stage - 1] if stage else 0, STAGES[stage])
-        self._fleet.feed(self._site.seeds(hosts), crawlid="main", maxdepth=-1)
+        self._send(IDS | {"crawlid": "main", "urls": self._site.seeds(hosts), "maxdepth": -1})
 
     def _pause(self) -> None:
         self._act("pause", "pause")
@@ -197,8 +201,13 @@ class _Run:
         self._ask(action, name, IDS | {"crawlid": crawlid})
 
     def _ask(self, action: str, name: str, fields: dict) -> None:
-        self._fleet.send(fields | {"action": action, "uuid": name})
+        self._send(fields | {"action": action, "uuid": name})
         self._asked.append(name)
+
+    def _send(self, request: dict) -> None:
+        # The test's own producer is not on trial, and a seed that it sent twice would count twice.
+        with self._saboteur.turn("kafka"):
+            self._fleet.send(request)
 
     def _await_finished(self, stage) -> None:
         total = stage.counters["total_crawled"]
