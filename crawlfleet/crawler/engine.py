@@ -11,11 +11,10 @@ from scrapy.logformatter import LogFormatter
 from twisted.python.failure import Failure
 
 from crawlfleet.crawler.cookies import cookie_header
-from crawlfleet.crawler.download_handler import DownloadHandler
+from crawlfleet.crawler.downloader import LeasedDownloader, as_headers
 from crawlfleet.crawler.engine_hooks import on_request_done
 from crawlfleet.crawler.job import META_KEY, Failed, Job, Outcome, job_of
 from crawlfleet.crawler.link_spider import LinkSpider
-from crawlfleet.crawler.middleware import FrontierMiddleware
 from crawlfleet.crawler.pipeline import DeliveryPipeline
 from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.crawler.scheduler import UNTHROTTLED, LeasedScheduler
@@ -39,15 +38,12 @@ class _Silent(LogFormatter):
 SCRAPY_SETTINGS = {
     "TWISTED_REACTOR_ENABLED": False,
     "SCHEDULER": LeasedScheduler,
+    "DOWNLOADER": LeasedDownloader,
     "LOG_FORMATTER": _Silent,
     # None of Scrapy's own components: some run code for others or read local files, and the rest
     # keep in one process what the frontier keeps for the cluster.
     "EXTENSIONS_BASE": {},
     "SPIDER_MIDDLEWARES_BASE": {},
-    "DOWNLOADER_MIDDLEWARES_BASE": {},
-    "DOWNLOAD_HANDLERS_BASE": {},
-    "DOWNLOAD_HANDLERS": {"http": DownloadHandler, "https": DownloadHandler},
-    "DOWNLOADER_MIDDLEWARES": {FrontierMiddleware: 600},
     "ITEM_PIPELINES": {DeliveryPipeline: 1000},
     **UNTHROTTLED,
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
@@ -99,15 +95,15 @@ def _as_request(job: Job) -> Request:
         if cookies := cookie_header(queued.cookies, queued.url, given):
             headers[b"Cookie"] = [cookies]
     with_body = job.plan.sends_body(queued)
-    return Request(
+    request = Request(
         queued.url,
         method=options.method if with_body else "GET",
         body=options.body if with_body else None,
-        headers=headers,
         errback=_on_download_error,
-        # One slot for all, since Scrapy would otherwise keep one per host for a minute.
-        meta={META_KEY: job, "verbatim_url": True, "download_slot": ""},
+        meta={META_KEY: job, "verbatim_url": True},
     )
+    request.headers = as_headers(headers)
+    return request
 
 
 def _on_download_error(failure: Any) -> None:

@@ -1,13 +1,24 @@
 """The item pipeline that makes a page safe to settle: links in Redis, the record in the sink."""
 
+from typing import Self
+
+from scrapy.crawler import Crawler
+
 from crawlfleet.crawler.job import Delivered
 from crawlfleet.crawler.link_spider import Page
-from crawlfleet.crawler.runtime import Component
+from crawlfleet.crawler.runtime import Runtime, runtime_of
 
 
-class DeliveryPipeline(Component):
+class DeliveryPipeline:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(runtime_of(crawler))
+
     async def process_item(self, item: Page) -> Page:
-        runtime, job = self.runtime, item.job
+        runtime, job = self._runtime, item.job
         incremental = job.plan.options.incremental
         found = runtime.revisits.compare(job, item.record, item.headers) if incremental else None
         await runtime.follower.follow_links(job, item.document, item.to_follow)

@@ -1,6 +1,7 @@
 """What a seed's options mean for the requests found from it: scope, and what is sent."""
 
 from collections import OrderedDict
+from functools import lru_cache
 
 from crawlfleet.frontier.options import Crawl, Options
 from crawlfleet.frontier.requests import Kind, QueuedRequest
@@ -62,9 +63,8 @@ class Plan:
 
     def refusal(self, url: str, site: str) -> str | None:
         """The option that rules out a link found on `site`, if any does."""
-        if self.options.same_site and site_of(host_of(url)) != site:
-            return "same_site"
-        return self.scope.refusal(url)
+        judge = _judge_often if len(url) < 300 else _judge
+        return judge(self.scope, url, site if self.options.same_site else "")
 
     def home_after(self, parent: QueuedRequest, url: str) -> str:
         """The `home` of a request for `url` that `parent` led to."""
@@ -72,6 +72,14 @@ class Plan:
             return ""
         home = parent.home or site_of(host_of(parent.url))
         return "" if site_of(host_of(url)) == home else home
+
+
+def _judge(scope: Scope, url: str, site: str) -> str | None:
+    return "same_site" if site and site_of(host_of(url)) != site else scope.refusal(url)
+
+
+# Most of a page's links were on the pages before it too.
+_judge_often = lru_cache(maxsize=20_000)(_judge)
 
 
 class Plans:

@@ -1,7 +1,5 @@
 """What the parts of one crawler process share."""
 
-from typing import Self
-
 from scrapy.crawler import Crawler
 
 from crawlfleet.crawler.courier import Courier
@@ -44,12 +42,7 @@ class Runtime:
         await self.resolver.close()
 
 
-class Component:
-    """A Scrapy component of ours. It finds the runtime on the spider, which Scrapy builds first."""
-
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(vars(crawler.spider)["runtime"])
+def runtime_of(crawler: Crawler) -> Runtime:
+    """For a Scrapy component of the link spider, which Scrapy builds before them."""
+    runtime: Runtime = vars(crawler.spider)["runtime"]
+    return runtime

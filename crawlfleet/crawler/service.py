@@ -1,5 +1,7 @@
 """A crawler process."""
 
+import gc
+
 from crawlfleet.crawler.engine import LinkEngine
 from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.crawler.serving import serve
@@ -22,4 +24,8 @@ async def run_crawler(
         return
     runtime = Runtime(settings, LINK_SPIDER, store, sink, overflow)
     engine = LinkEngine(runtime)
+    # What is loaded by now lives for ever, and a page leaves few cycles behind.
+    if not gc.get_freeze_count():
+        gc.freeze()
+    gc.set_threshold(5000, 10, 10)
     await first_of(engine.run(), serve(runtime, engine))
