@@ -1,7 +1,1 @@
-"""The Python client."""
-
-from crawlfleet.client.client import Client
-from crawlfleet.client.handle import CrawlHandle
-from crawlfleet.client.page import Page
-
-__all__ = ["Client", "CrawlHandle", "Page"]
+"""The Python client, and what it shares with the commands that send requests."""

@@ -105,5 +105,5 @@ def as_record(data: bytes) -> Record:
 
 
 def raise_if_refused(reply: Record) -> None:
-    if error := reply.get("error"):
+    if isinstance(error := reply.get("error"), dict) and error.keys() >= {"field", "message"}:
         raise CrawlfleetError(f"the cluster refused the request: {error['message']}")

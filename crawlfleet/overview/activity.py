@@ -2,7 +2,10 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from itertools import chain
+from typing import TypeVar
 
 from crawlfleet.frontier.backlog import describe_domains
 from crawlfleet.frontier.latest import Latest, read_latest
@@ -11,9 +14,12 @@ from crawlfleet.frontier.rules import default_policy
 from crawlfleet.frontier.runs import read_run, read_totals
 from crawlfleet.frontier.store import Store
 from crawlfleet.frontier.survey import survey
-from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.settings import Settings
 
+T = TypeVar("T")
+
+# Each takes a connection for every partition.
+RUNS_AT_ONCE = 8
 LISTED_DOMAINS = 25
 DOMAINS_OF_EACH_CRAWL = 5
 # The pace is the mean of this many of the last steps.
@@ -25,7 +31,7 @@ HOLDERS = {
     "back_off": "back-off after errors",
     "crawl_delay": "robots.txt's Crawl-delay",
     "adaptive": "its adaptive rate",
-    "adaptive_window": "the limit found by probing",
+    "adaptive_window": "the window inferred for it",
     "address_rate": "ADDRESS_RATE",
     "domain_rule": "its own limit",
     "default": "the default RATE",
@@ -86,20 +92,20 @@ class Activity:
 
 async def read_activity(settings: Settings, store: Store) -> Activity:
     found, nodes, latest = await survey(store), await live_nodes(store), await read_latest(store)
-    rows = await asyncio.gather(*(_crawl(store, run) for run in found.runs))
+    rows = await _for_each(found.runs, lambda run: _crawl(store, run))
     crawls = {run: row for run, row in zip(found.runs, rows, strict=True) if row}
     waiting = {run: row for run, row in crawls.items() if row.pending}
     limit = max(DOMAINS_OF_EACH_CRAWL, LISTED_DOMAINS // max(1, len(waiting)))
-    domains: list[DomainRow] = []
-    for run, row in waiting.items():
-        domains += await _domains(settings, store, run, row, nodes, limit)
+    backlogs = await _for_each(
+        list(waiting), lambda run: _domains(settings, store, run, waiting[run], nodes, limit)
+    )
     tallies = await read_tallies(store)
     return Activity(
         open_crawls=found.open_runs,
         queued=found.queued,
         pages_per_second=sum(latest.pace[-PACE_STEPS:]) / PACE_STEPS,
         crawls=sorted(crawls.values(), key=lambda row: (not row.open, -row.started)),
-        domains=sorted(domains, key=lambda row: (-row.pending, row.domain)),
+        domains=sorted(chain(*backlogs), key=lambda row: (-row.pending, row.domain)),
         waiting_spiders=found.spiders,
         bans=found.bans,
         limits=found.rules,
@@ -110,6 +116,13 @@ async def read_activity(settings: Settings, store: Store) -> Activity:
         failure_kinds=_sum_by(tallies, "failed"),
         latest=latest,
     )
+
+
+async def _for_each(runs: list[str], read: Callable[[str], Awaitable[T]]) -> list[T]:
+    results: list[T] = []
+    for start in range(0, len(runs), RUNS_AT_ONCE):
+        results += await asyncio.gather(*map(read, runs[start : start + RUNS_AT_ONCE]))
+    return results
 
 
 async def _crawl(store: Store, run_id: str) -> CrawlRow | None:
@@ -135,7 +148,7 @@ async def _crawl(store: Store, run_id: str) -> CrawlRow | None:
 async def _domains(
     settings: Settings, store: Store, run: str, crawl: CrawlRow, nodes: list[Node], limit: int
 ) -> list[DomainRow]:
-    applied: Record | None = crawlers_policy(nodes, crawl.spiderid)
+    applied = crawlers_policy(nodes, crawl.spiderid)
     policy = applied or default_policy(settings, crawl.spiderid)
     rows = []
     for domain, backlog in (await describe_domains(store, run, policy, limit)).items():

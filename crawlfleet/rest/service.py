@@ -10,6 +10,7 @@ import uvicorn
 
 from crawlfleet.frontier.nodes import Presence
 from crawlfleet.overview.observer import Observer, RedisUnavailable
+from crawlfleet.plugins.registry import load_extensions
 from crawlfleet.rest.app import build_app
 from crawlfleet.rest.listener import address, listen
 from crawlfleet.rest.relay import Relay
@@ -32,6 +33,7 @@ class _Server(uvicorn.Server):
 
 async def run_rest(settings: Settings) -> None:
     """Runs until cancelled."""
+    load_extensions()
     node_id = secrets.token_hex(6)
     with listen(settings) as listener:
         async with aclosing(Observer(settings)) as observer, aclosing(Relay(observer)) as relay:

@@ -103,8 +103,8 @@ async def test_an_ended_crawl_and_its_latest_results_are_listed_in_bounded_space
     assert await cluster.redis.ttl("cf/latest/pages") > 0
 
 
-async def test_of_many_crawls_some_are_listed_with_the_newest_and_all_are_counted(make_cluster):
-    cluster = await make_cluster(crawlers=0)
+async def test_of_many_crawls_some_are_listed_with_the_newest_and_all_are_counted(idle):
+    cluster = idle
     await cluster.feed("http://a.test/", crawlid="y", spiderid="unlisted")
     for number in range(120):
         await cluster.feed([f"http://{n}.test/" for n in range(8)], crawlid=str(number))

@@ -4,7 +4,7 @@ import { chart } from "./chart.js";
 import { duration, h, number, show, table } from "./dom.js";
 
 const DOMAIN_ROWS = 25;
-const RESULT_ROWS = 10;
+const RESULT_ROWS = 6;
 const APPID = "dashboard";
 
 export function showHealth(text, tone) {
@@ -15,7 +15,8 @@ export function showHealth(text, tone) {
 export function showOverview({ time, causes, activity, lags, kafka_connected }) {
   if (causes.some((cause) => cause.stalls)) showHealth("needs attention", "bad");
   else showHealth(activity.open_crawls ? "crawling" : "idle", "good");
-  show("causes", causes.map((cause) => h("li", { class: cause.stalls ? "bad" : "" }, cause.message)));
+  show("stalls", causes.filter((cause) => cause.stalls).map(sentence));
+  show("brakes", causes.filter((cause) => !cause.stalls).map(sentence));
   document.querySelector("main").classList.toggle("stale", !activity);
   show("lags", table(lags, kafka_connected ? "No consumer groups." : "Kafka is away.", [
     ["Group", "text", (lag) => h("span", { title: `on ${lag.topic}` }, lag.group)],
@@ -41,6 +42,10 @@ const total = (tallies) => lastHour(tallies).reduce((sum, [, count]) => sum + co
 const button = (label, request) => h("button", { "data-request": JSON.stringify(request) }, label);
 
 export const domainRequest = (action, domain) => ({ action, domain, appid: APPID });
+
+function sentence({ message }) {
+  return h("li", {}, message.split("`").map((part, i) => (i % 2 ? h("code", {}, part) : part)));
+}
 
 function toneOf(outcome) {
   if (/^[123]/.test(outcome)) return "good";
@@ -105,7 +110,7 @@ function showDomains({ domains, bans, limits }) {
   show("domains", table(domains.slice(0, DOMAIN_ROWS), "Nothing is waiting.", [
     ["Domain", "text", (d) => pair(d.domain, d.crawlid)],
     ["Waiting", "number", (d) => number(d.pending)],
-    ["Rate", "", (d) => (d.reason === "banned" ? "–" : d.rate)],
+    ["Hits/seconds", "", (d) => (d.reason === "banned" ? "–" : d.rate)],
     ["Held back by", "", (d) => badge(d.held_by, tones[d.reason] ?? "")],
   ]));
   const rule = (text, label, action, domain) =>
