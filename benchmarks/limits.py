@@ -49,6 +49,9 @@ class Bench:
         urls = [f"http://{host}:{port or self.site.port}/{n}" for n in range(count)]
         for start in range(0, count, 5000):
             self.fleet.feed(urls[start : start + 5000], crawlid=crawlid)
+            if count > 5000:
+                # Keeps pace with the monitor, so that no one reply has to wait for all of it.
+                self.fleet.ask("info", crawlid=crawlid)
 
     def log(self, host: str, start: float = 0, end: float = math.inf) -> list[Request]:
         """Between those seconds after the host's first hit."""
