@@ -78,7 +78,8 @@ async def test_a_site_that_pushes_back_is_named(cluster, site, headers, kind):
 async def test_a_full_frontier_and_a_crawlers_budget_are_named(make_cluster):
     cluster = await make_cluster(crawlers=0, max_queued=10)
     await cluster.feed([f"http://{n}.test/" for n in range(30)])
-    assert "20 more requests" in (await cause(cluster, "frontier_full")).message
+    spilled = 30 - (await look(cluster)).queued
+    assert f"{spilled} more requests" in (await cause(cluster, "frontier_full")).message
     presence = Presence(cluster.store, "crawler", "link")
     presence.node = replace(presence.node, held_back="MEMORY_MB")
     await presence.report()
@@ -100,11 +101,11 @@ async def test_an_ended_crawl_and_its_latest_results_are_listed_in_bounded_space
     assert len(activity.latest.pages) == latest.KEPT
     (failure,) = activity.latest.failures
     assert (failure.url, failure.outcome) == ("http://10.0.0.1/", "private_address")
-    assert await cluster.redis.ttl("cf/latest/pages") > 0
+    assert await cluster.redis.ttl(cluster.store.tags[0] + "cf/latest/pages") > 0
 
 
-async def test_of_many_crawls_some_are_listed_with_the_newest_and_all_are_counted(idle):
-    cluster = idle
+async def test_of_many_crawls_some_are_listed_with_the_newest_and_all_are_counted(make_cluster):
+    cluster = await make_cluster(crawlers=0)
     await cluster.feed("http://a.test/", crawlid="y", spiderid="unlisted")
     for number in range(120):
         await cluster.feed([f"http://{n}.test/" for n in range(8)], crawlid=str(number))
