@@ -56,7 +56,8 @@ def run_seed(seed: int, pages: int, broker: KafkaServer, directory: Path) -> tup
             redis_url=proxy.url,
             dns_servers=dns.address,
             lease_seconds=LEASE_SECONDS,
-            concurrency=48,
+            concurrency=64,
+            domain_concurrency=8,
             retries=RETRIES,
             # Spilling starts at nine tenths of this, and about 0.74 of the pages would be queued.
             max_queued=int((STOPPED_SEEDS + 0.62 * pages) / 0.9),

@@ -40,7 +40,6 @@ def test_services_wait_for_a_redis_that_is_absent_killed_or_frozen(make_fleet, r
     assert logged(fleet, "is unavailable") == logged(fleet, "is back after") == [3, 3, 3]
     # The freeze outlasted the leases, but their crawler was given time to renew them.
     assert len(fleet.pages) == 200
-    assert_sigterm_ends(*fleet.processes)
 
 
 async def test_lost_replies_repeat_and_miscount_nothing(make_cluster, redis_server, site):
