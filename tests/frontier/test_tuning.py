@@ -14,8 +14,8 @@ KINDS_OF_SITE = [
 
 
 @pytest.fixture
-async def redis(redis_url):
-    async with open_store(redis_url) as store:
+async def redis(redis_server):
+    async with open_store(redis_server.url) as store:
         yield store.redis
 
 
