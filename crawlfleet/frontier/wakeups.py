@@ -1,7 +1,10 @@
 """Tells idle services at once that a partition has work. They also look once a second."""
 
+import asyncio
 from collections.abc import Callable
 from typing import NoReturn
+
+from redis.exceptions import OutOfMemoryError
 
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils.redis_client import cancellable, persist
@@ -38,4 +41,8 @@ async def listen(store: Store, channel: str, wake: Callable[[int], None]) -> NoR
                     wake(partitions[message["data"]])
 
     while True:
-        await persist(subscription, store.outage)
+        try:
+            await persist(subscription, store.outage)
+        except OutOfMemoryError:
+            # A full Redis refuses subscriptions, and it is these services that drain it.
+            await asyncio.sleep(1)
