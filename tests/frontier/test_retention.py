@@ -8,7 +8,7 @@ from tests.support.hand_crawler import NO_ROBOTS, HandCrawler, count_queued
 from tests.support.sites import tree
 from tests.support.web_server import Response
 
-LASTING = re.compile(r"(\{\d+\})?cf/(format|counters|outbox|nodes|tallies/\w+)")
+LASTING = re.compile(r"(\{\d+\})?cf/(format|counters|outbox|nodes|(tallies|latest)/\w+)")
 # The longest that a cache is kept here: a failing origin, for some minutes past its last retry.
 CACHE_SECONDS = 3700
 

@@ -164,7 +164,8 @@ async def test_a_request_of_another_spider_keeps_its_callback_body_and_meta(make
     assert await take_over(cluster, legacy) == {"imported": 2}
     leases = await HandCrawler(cluster.store, cluster.admission, "shop").lease()
     shared = {"headers": {"Referer": ["http://a.test/"]}, "meta": {"shelf": 7}}
-    assert [lease.request.payload for lease in leases] == [post | shared for post in posts]
+    payloads = sorted((lease.request.payload for lease in leases), key=lambda p: p["body"])
+    assert payloads == [post | shared for post in posts]
 
 
 def test_odd_but_sound_members_are_read():

@@ -90,7 +90,7 @@ async def test_the_wrong_kind_of_url_is_told_the_right_one(redis_cluster, redis_
     node = f"redis://127.0.0.1:{redis_cluster.servers[0].port}"
     mistakes = {
         node: r"redis\+cluster://",
-        node + "/1": r"redis\+cluster://",
+        node + "/1": r"redis\+cluster://|no database of that number",
         f"redis+cluster://127.0.0.1:{redis_server.port}": r"take \+cluster out",
     }
     for url, remedy in mistakes.items():

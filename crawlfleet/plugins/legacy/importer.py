@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 from redis.asyncio import RedisCluster
 
@@ -96,14 +95,13 @@ async def check_distinct(source: Redis, target: Redis) -> None:
         raise UsageError("the source holds crawlfleet's data; give Scrapy Cluster's Redis")
 
 
-async def _identities(redis: Redis) -> set[tuple[Any, ...]]:
+async def _identities(redis: Redis) -> set[tuple[object, int]]:
+    """Each way of naming its servers, with the number of the database."""
+    names: list[object] = [info.get("run_id") for info in await read_infos(redis)]
     if isinstance(redis, RedisCluster):
-        db, places = 0, [(node.host, node.port) for node in redis.get_primaries()]
-    else:
-        options = redis.connection_pool.connection_kwargs
-        db, places = (
-            options["db"],
-            [(options.get("host"), options.get("port") or options.get("path"))],
-        )
-    servers = [*places, *(info.get("run_id") for info in await read_infos(redis))]
-    return {(server, db) for server in servers if server not in (None, (None, None))}
+        return {(name, 0) for name in [*names, *(n.name for n in redis.get_primaries())] if name}
+    options = redis.connection_pool.connection_kwargs
+    names.append(
+        f"{options['host']}:{options['port']}" if "host" in options else options.get("path")
+    )
+    return {(name, options["db"]) for name in names if name}
