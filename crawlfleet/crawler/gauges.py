@@ -10,7 +10,6 @@ from typing import NoReturn, Protocol
 import psutil
 
 from crawlfleet.streams.errors import KafkaUnavailable
-from crawlfleet.streams.lag import GroupLag
 from crawlfleet.streams.threads import Worker
 from crawlfleet.utils.settings import MIB, Settings
 from crawlfleet.utils.tasks import wait_for_event
@@ -104,6 +103,9 @@ class LagGauge:
         return 0 if self._waiting else self._most
 
     async def watch(self) -> NoReturn:
+        # Importing kafka-python is slow, and `crawl` has no need of it.
+        from crawlfleet.streams.lag import GroupLag
+
         lag, thread, failures = GroupLag(self._settings, self._settings.lag_group), Worker(), 0
         try:
             while True:

@@ -30,7 +30,18 @@ async def crawl(cluster, site, handler, most=800, **fields):
     return await cluster.finished()
 
 
-@pytest.mark.parametrize("name", TRAPS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        "calendar, ?month=N",
+        "calendar, /year/month/day/",
+        "growing path, one segment",
+        "growing path, relative menu",
+        "facets in the query",
+        "sessions, base64",
+        "sessions, 6 letters",
+    ],
+)
 async def test_a_trap_ends_with_its_skips_counted_and_sampled(cluster, site, name):
     event = await crawl(cluster, site, TRAPS[name])
     assert event["total_crawled"] == len(site.log)
