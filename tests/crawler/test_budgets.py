@@ -30,7 +30,7 @@ async def held_back(cluster, budget):
 
 async def test_downloads_take_as_long_as_the_bandwidth_demands(make_cluster, site):
     cluster = await make_cluster(bandwidth="200kB/s")
-    site.handler = lambda _: Response(b"x" * 20_000)
+    site.handler = lambda _: Response(b"x" * 20_000, delay=0.02)
     await cluster.crawl(urls(site, 40), obey_robots=False)
     assert len(cluster.pages) == 40
     assert site.log[-1].time - site.log[0].time > 2

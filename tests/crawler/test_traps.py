@@ -22,7 +22,7 @@ def small_allowances(monkeypatch):
     monkeypatch.setattr(novelty, "LARGE_DOMAIN", 10)
 
 
-async def crawl(cluster, site, handler, most=800, **fields):
+async def crawl(cluster, site, handler, most=2000, **fields):
     site.handler = handler
     await cluster.feed(site.url("/"), **FOLLOW | fields)
     await cluster.until(lambda: cluster.of_action("finished") or len(site.log) > most, 150)
@@ -83,9 +83,9 @@ async def test_what_a_sound_page_lists_is_fetched_even_if_all_alike(cluster, sit
 
 async def test_a_spell_of_maintenance_does_not_close_a_catalogue(cluster, site):
     def handler(request):
-        if 30 < len(site.log) < 100:
-            return Response("Back soon", 200 if len(site.log) % 2 else 403)
         n = int(request.path[3:] or 0)
+        if 30 < n < 100:
+            return Response("Back soon", 200 if n % 2 else 403)
         onward = [(f"/p/{m}", m) for m in range(n * 9 + 1, min(n * 9 + 10, 180))]
         return trap_sites.prose(n) + links(*onward)
 
