@@ -2,8 +2,9 @@
 
 A request is in flight at a fault if Redis holds a lease on it when the fault begins or ends, as
 faults.py reads them. Each such fault excuses one further fetch; a crawler's fault does so only if
-that crawler fetched the URL. Only a fault of Kafka excuses two records of one fetch. Faults of the
-monitors, and replies lost with their connection, excuse nothing.
+that crawler fetched the URL. Two records of one fetch need a fault of Kafka, or a freeze of that
+crawler, which then sends again what timed out. Faults of the monitors, and replies lost with their
+connection, excuse nothing.
 """
 
 from collections import Counter, defaultdict
@@ -75,8 +76,9 @@ def _repeats(ledger: Ledger) -> Iterator[str]:
         titles = records[url]
         # A failure has no title to tell its fetch by.
         allowed = 1 + len(excuses) if None in titles else len(set(titles))
-        if len(titles) > allowed and not any(fault.target == "kafka" for fault in excuses):
-            yield f"{url} was delivered {len(titles)} times, not in flight at a fault of Kafka"
+        resent = any(f.target == "kafka" or (f.agent and f.action == "freeze") for f in excuses)
+        if len(titles) > allowed and not resent:
+            yield f"{url} was delivered {len(titles)} times, with no fault that delayed its ack"
 
 
 def _answers(ledger: Ledger) -> Iterator[str]:

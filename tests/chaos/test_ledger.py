@@ -11,8 +11,8 @@ def page(url, crawlid="main", title="1"):
     return {"url": url, "crawlid": crawlid, "result_id": url, "status_code": 200, "title": title}
 
 
-def fault(target, agent=None):
-    return Fault("kill", target, 0, 0, 0, 0, agent=agent, in_flight={"a"})
+def fault(target, agent=None, action="kill"):
+    return Fault(action, target, 0, 0, 0, 0, agent=agent, in_flight={"a"})
 
 
 @pytest.fixture
@@ -61,6 +61,7 @@ def test_a_breach_is_noticed(ledger, spoil, breach):
         ([fault("crawler", "crawler-0")], "2", True),
         ([fault("crawler", "crawler-7")], "2", False),
         ([fault("crawler", "crawler-0")], "1", False),
+        ([fault("crawler", "crawler-0", "freeze")], "1", True),
         ([fault("kafka")], "1", True),
     ],
 )
