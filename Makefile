@@ -6,7 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 	&& echo $$python && break; done)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: help crawl demo test chaos lint constraints
+.PHONY: help crawl demo test chaos bench lint constraints
 
 help:
 	@echo "make crawl        crawl the bundled site into pages.jsonl"
@@ -14,6 +14,7 @@ help:
 	@echo "make demo         crawl the bundled site through real Kafka and Redis"
 	@echo "make test         run the tests; ARGS go to pytest"
 	@echo "make chaos        crawl under random faults; SEEDS=1-20 PAGES=20000"
+	@echo "make bench        measure beside the peers; ARGS go to benchmarks.throughput"
 	@echo "make lint         ruff, mypy and the import directions"
 	@echo "make constraints  pin the newest versions of all dependencies"
 
@@ -35,6 +36,14 @@ test: $(VENV)/.installed-dev
 
 chaos: $(VENV)/.installed-dev
 	@$(BIN)/python -m tests.chaos $(if $(SEEDS),--seeds $(SEEDS)) $(if $(PAGES),--pages $(PAGES))
+
+bench: $(VENV)/.installed-dev build/peers/.installed
+	$(BIN)/python -m benchmarks.throughput $(ARGS)
+
+build/peers/.installed: benchmarks/peers/constraints.txt | $(BIN)/pip
+	$(BIN)/python -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet -c $< scrapy scrapy-redis 'crawlee[parsel]' aiohttp selectolax ada-url ujson
+	@touch $@
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

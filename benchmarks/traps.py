@@ -9,20 +9,13 @@ import re
 import sys
 
 from benchmarks.stage import staged_fleet
+from benchmarks.web import MANUALS, manual_root
 from tests.support.fleet import Fleet
 from tests.support.processes import wait_for
-from tests.support.servers import debian_docs
 from tests.support.trap_sites import FINITE, TRAPS
 from tests.support.web_server import WebServer, directory
 
 MOST_FETCHES = 2000
-MANUALS = {
-    "postgresql-doc-15": ("postgresql-doc-15", "html"),
-    "apache2-doc": ("apache2-doc", "manual"),
-    "python3.11-doc": ("python3.11", "html"),
-    "python-django-doc": ("python-django-doc", "html"),
-    "sqlite3-doc": ("sqlite3", ""),
-}
 _numbers = itertools.count()
 
 
@@ -61,8 +54,7 @@ def check_finite(fleet: Fleet, name: str, size: int) -> bool:
 
 
 def check_manual(fleet: Fleet, name: str) -> bool:
-    package, folder = MANUALS[name]
-    handler = directory(debian_docs(package) / folder)
+    handler = directory(manual_root(name))
     every = set(crawl(fleet, handler, trap_defence=False)[0])
     fetched = set(crawl(fleet, handler)[0])
     return report(name, f"{len(fetched):6} of {len(every)} pages", fetched == every)

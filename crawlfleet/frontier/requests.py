@@ -10,6 +10,7 @@ first. The referer is `<characters shared with the URL>,<the rest>`.
 import hashlib
 from dataclasses import dataclass
 from enum import StrEnum
+from operator import attrgetter
 from os.path import commonprefix
 from typing import Self
 
@@ -85,7 +86,8 @@ class QueuedRequest:
         if referer:
             shared = len(commonprefix((self.url, referer)))  # noqa: RUF071
             referer = f"{shared},{referer[shared:]}"
-        rest = {name: value for name in _RARE if (value := getattr(self, name))}
+        rare = _rare_values(self)
+        rest = any(rare) and {name: value for name, value in zip(_RARE, rare, strict=True) if value}
         return (
             f"{self.sequence}{state}{kind}{self.run} {self.options} {self.depth} {self.url} "
             f"{referer} {self.ip} {jsonio.encode(rest).decode() if rest else ''}"
@@ -126,3 +128,4 @@ _RARE = (
     "interval",
     "payload",
 )
+_rare_values = attrgetter(*_RARE)

@@ -4,6 +4,7 @@ import ipaddress
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, ClassVar, TypeVar
 
 from crawlfleet.frontier.admission import Admission
@@ -141,6 +142,8 @@ class CrawlPlugin(Plugin):
         )
 
 
+# A record's seeds are read twice: to check them, and to admit them.
+_parse_seed = lru_cache(maxsize=1024)(parse_seed)
 _LIST_CHECKS: dict[str, Callable[[str], object]] = {
     "allowed_domains": domain_pattern,
     "allow_regex": check_pattern,
@@ -172,7 +175,7 @@ def _seeds(fields: Record) -> list[tuple[str, str]]:
     """Each seed's URL and address. The request's own `ip` is for those that have none."""
     shared = _read("ip", _address, fields.get("ip"))
     if fields.get("url") is not None:
-        return [(_read("url", parse_seed, fields["url"]), shared)]
+        return [(_read("url", _parse_seed, fields["url"]), shared)]
     seeds = []
     for index, entry in enumerate(fields.get("urls") or ()):
         url, ip = entry, None
@@ -181,7 +184,7 @@ def _seeds(fields: Record) -> list[tuple[str, str]]:
         if not isinstance(url, str):
             raise InvalidRequest(f"urls.{index}", "must be a URL, or an object with url and ip")
         address = _read(f"urls.{index}.ip", _address, ip) if ip else shared
-        seeds.append((_read(f"urls.{index}", parse_seed, url), address))
+        seeds.append((_read(f"urls.{index}", _parse_seed, url), address))
     return seeds
 
 

@@ -23,6 +23,7 @@ from crawlfleet.utils.settings import MIB, Settings
 logger = logging.getLogger(__name__)
 
 BUFFER_BYTES = 32 * MIB
+GATHER_SECONDS = 0.04
 TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 
 Ack = asyncio.Future[Exception | None]
@@ -51,6 +52,8 @@ class Producer:
         self._room = asyncio.Event()
         self._answers: deque[tuple[Ack, object]] = deque()
         self._collecting = False
+        self._crowded_until = 0.0
+        self._gathered: asyncio.Event | None = None
 
     async def connect(self, topics: Collection[str]) -> None:
         """Wait until these topics can be written. Raises KafkaRefused, as waiting will not help."""
@@ -61,6 +64,7 @@ class Producer:
     async def deliver(self, messages: list[Message]) -> None:
         """Return once Kafka has acknowledged every message."""
         troubled = False
+        await self._gather()
         while messages:
             topics = {message.topic for message in messages}
             if not topics <= self._ready:
@@ -88,6 +92,29 @@ class Producer:
             self._settle(ack, errors.KafkaTimeoutError("the connection was given up"))
         if client is not None:
             await briefly(in_thread(partial(abort_producer, client)))
+
+    async def _gather(self) -> None:
+        """While senders overlap, they wait for one another: a request costs more than its records.
+
+        A lone sender never waits.
+        """
+        loop = asyncio.get_running_loop()
+        if self._unacked or self._gathered:
+            self._crowded_until = loop.time() + GATHER_SECONDS
+        if loop.time() >= self._crowded_until:
+            return
+        if self._gathered is None:
+            self._gathered = asyncio.Event()
+            # A crawler with few slots would otherwise spend them waiting.
+            loop.call_later(
+                GATHER_SECONDS * min(1, self._settings.concurrency / 128), self._release
+            )
+        await self._gathered.wait()
+
+    def _release(self) -> None:
+        assert self._gathered is not None
+        self._gathered.set()
+        self._gathered = None
 
     async def _prepare(
         self, topics: Collection[str], fatal: tuple[type[Exception], ...] = ()

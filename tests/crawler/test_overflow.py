@@ -67,7 +67,7 @@ async def test_stop_counts_what_is_spilled_and_frees_the_room(make_cluster, site
     assert await queued(cluster) == 0
 
 
-async def test_a_redis_out_of_memory_loses_nothing(make_cluster, site):
+async def test_a_redis_out_of_memory_loses_nothing(make_cluster, site, redis_server):
     cluster = await make_cluster()
     await cluster.redis.config_set("maxmemory", 1)
     await cluster.feed(site.url("/p/0"), maxdepth=-1)

@@ -28,7 +28,7 @@ local marked, marks, additions, sizes, pages = {}, {}, {}, {}, {}
 
 local function no_room(domain)
   local cap = input.max_queued
-  if input.hop or queued < 0.9 * cap then return nil end
+  if input.hop or queued < math.floor(0.9 * cap) then return nil end
   if queued >= cap then return 'F' end
   sizes[domain] = sizes[domain] or call('ZCARD', queue_key(run.spider, domain))
   if sizes[domain] + #(additions[domain] or {}) / 2 >= math.max(1, cap / 100) then return 'L' end

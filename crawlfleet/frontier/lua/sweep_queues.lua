@@ -3,17 +3,22 @@
 -- Out: done (how many of the domains), cursor (within the next)
 --@include waiting
 
-local run, cursor, steps, done = get_run(input.run), input.cursor, 1000, 0
+local run, cursor, steps, done = get_run(input.run), input.cursor, 500, 0
 while done < #input.domains and steps > 0 and not run.gone do
   local domain = input.domains[done + 1]
   local queue, entries = queue_key(run.spider, domain), nil
   cursor, entries = unpack(call('ZSCAN', queue, cursor, 'COUNT', 250))
+  local doomed = {}
   for i = 1, #entries, 2 do
-    local request = read_member(entries[i])
-    if request and request.run == run.id and fate(run, request) == 'drop'
-        and call('ZREM', queue, entries[i]) == 1 then
-      drop(run, domain, tonumber(entries[i + 1]), request)
+    local member = entries[i]
+    if is_of_run(member, run.id) and (run.ended or fate(run, read_member(member)) == 'drop') then
+      doomed[#doomed + 1] = member
+      if not run.ended then drop(run, domain, tonumber(entries[i + 1]), read_member(member)) end
     end
+  end
+  if #doomed > 0 then
+    local removed = call('ZREM', queue, unpack(doomed))
+    if run.ended then count_queued(run, domain, 0, -removed) end
   end
   steps = steps - 3 - #entries / 2
   if cursor == '0' then

@@ -12,6 +12,10 @@ local function read_member(member)
   }
 end
 
+local function is_of_run(member, run)
+  return string.sub(member, 13, 13 + #run) == run .. ' '
+end
+
 local function with_reclaims(member, reclaims)
   return string.sub(member, 1, 10) .. math.min(reclaims, 9) .. string.sub(member, 12)
 end
