@@ -5,12 +5,12 @@ crawler is to use under 1% of a core.
 """
 
 import argparse
-import sys
 import time
 
 import psutil
 
 from benchmarks.stage import staged_fleet
+from benchmarks.verdicts import Verdicts
 from tests.support.processes import wait_for
 from tests.support.web_server import Response, WebServer
 
@@ -21,6 +21,7 @@ CASES = [
     ("BANDWIDTH=2MB/s", {"bandwidth": "2MB/s"}, "kB/s", 2000),
     ("BANDWIDTH=200kB/s", {"bandwidth": "200kB/s"}, "kB/s", 200),
 ]
+verdicts = Verdicts()
 
 
 def measure(pid: int, site: WebServer, seconds: float) -> dict[str, float]:
@@ -31,21 +32,16 @@ def measure(pid: int, site: WebServer, seconds: float) -> dict[str, float]:
     return {"cpu": process.cpu_percent(), "kB/s": kilobytes / (time.monotonic() - start)}
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    seconds, results = 8 if parser.parse_args().quick else 20, []
-
-    def report(name: str, figure: str, holds: bool) -> None:
-        results.append(holds)
-        print(f"{'holds' if holds else 'FAILS'}  {name:20}{figure}", flush=True)
-
+    seconds = 8 if parser.parse_args().quick else 20
     with staged_fleet(0, domain_concurrency=128) as fleet, WebServer(lambda _: PAGE) as site:
         [crawler] = fleet.start("crawler", cpu_percent=30, bandwidth="2MB/s", lag_group="reader")
         fleet.wait_for_crawlers(1)
         time.sleep(3)
         idle = measure(crawler.pid, site, seconds)["cpu"]
-        report("idle", f"{idle:.1f} cpu", idle < 1)
+        verdicts.report("idle", f"{idle:.1f} cpu", idle < 1)
         for batch in range(4):
             fleet.feed([site.url(f"/{batch}/{n}") for n in range(5000)], obey_robots=False)
         for name, settings, unit, budget in CASES:
@@ -56,9 +52,9 @@ def main() -> int:
             [crawler] = fleet.start("crawler", **settings)
             wait_for(lambda: site.log)
             used = measure(crawler.pid, site, seconds)[unit]
-            report(name, f"{used:.1f} {unit}", 0.7 * budget <= used <= 1.1 * budget)
-    return 0 if all(results) else 1
+            verdicts.report(name, f"{used:.1f} {unit}", 0.7 * budget <= used <= 1.1 * budget)
+    verdicts.exit()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

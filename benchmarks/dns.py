@@ -15,6 +15,7 @@ from pathlib import Path
 
 import uvloop
 
+from benchmarks.verdicts import Verdicts
 from crawlfleet.local import worker
 from crawlfleet.local.redis_server import RedisServer
 from crawlfleet.utils.config import as_environment
@@ -27,6 +28,7 @@ from tests.support.web_server import Response, WebServer
 CONCURRENCY, DNS_SECONDS, TARGET_RATIO = 600, 0.2, 4
 LONGEST_RUN_SECONDS = 420
 HOME = Response(f"<title>Home</title><p>{prose('home', 1000)}", headers={"Connection": "close"})
+verdicts = Verdicts()
 
 
 @dataclass
@@ -82,7 +84,7 @@ class Bench:
         return run
 
 
-async def measure(bench: Bench, redis_url: str) -> dict[str, bool]:
+async def measure(bench: Bench, redis_url: str) -> None:
     print(f"{'':16}{'pages':>8}{'failed':>8}{'names asked':>13}{'pages/s':>10}")
     settings = {"redis_url": redis_url, "dns_servers": bench.dns.address, "rate": "1/1"}
     # With no retries, a DNS time-out cannot hide: it is a failure.
@@ -92,15 +94,16 @@ async def measure(bench: Bench, redis_url: str) -> dict[str, bool]:
         hinted = await bench.crawlfleet(cluster, "with ip hints", "hinted", ip="127.0.0.1")
     stock = await asyncio.to_thread(bench.scrapy)
     ratio = first.rate / stock.rate
-    return {
-        "no DNS time-out": not first.failures,
-        f"{ratio:.1f} times stock Scrapy's rate, at least {TARGET_RATIO}": ratio >= TARGET_RATIO,
-        "a second crawler asks for no name": not (second.names_asked or second.failures),
-        "no query with hints": not (hinted.names_asked or hinted.failures),
-    }
+    verdicts.report("no DNS time-out", f"{first.failures} failed", not first.failures)
+    verdicts.report(
+        "beside stock Scrapy", f"{ratio:.1f} times, target {TARGET_RATIO}", ratio >= TARGET_RATIO
+    )
+    for name, run in (("no query from a second crawler", second), ("no query with hints", hinted)):
+        figures = f"{run.names_asked} names asked, {run.failures} failed"
+        verdicts.report(name, figures, not (run.names_asked or run.failures))
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="700 hosts")
     hosts = 700 if parser.parse_args().quick else 10_000
@@ -110,18 +113,12 @@ def main() -> int:
         tempfile.TemporaryDirectory() as folder,
         WebServer(lambda _: HOME) as site,
         DnsServer(DNS_SECONDS) as dns,
+        RedisServer(Path(folder, "redis")) as redis,
     ):
         dns.ttl = 3600
-        redis = RedisServer(Path(folder, "redis"))
-        redis.start()
-        try:
-            targets = uvloop.run(measure(Bench(Path(folder), site, dns, hosts), redis.url))
-        finally:
-            redis.stop()
-    for target, holds in targets.items():
-        print(f"{'holds' if holds else 'MISSED'}: {target}")
-    return 0 if all(targets.values()) else 1
+        uvloop.run(measure(Bench(Path(folder), site, dns, hosts), redis.url))
+    verdicts.exit()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -7,17 +7,12 @@ adaptive rates have settled.
 
 import argparse
 import math
-import sys
-import tempfile
 import time
-from contextlib import ExitStack
-from pathlib import Path
 
-from crawlfleet.local.kafka_server import KafkaServer
-from crawlfleet.local.redis_server import RedisServer
+from benchmarks.stage import staged_fleet
+from benchmarks.verdicts import Verdicts
 from crawlfleet.utils.rates import parse_rate
 from tests.support.access_log import hidden_limit, keeps_to, most_at_once
-from tests.support.dns_server import DnsServer
 from tests.support.fleet import Fleet
 from tests.support.processes import wait_for
 from tests.support.servers import free_port
@@ -35,11 +30,12 @@ HIDDEN = {
     "long-fixed-429.test": (LONG, {"fixed": True}),
     "long-sliding-retry-after.test": (LONG, {"retry_after": True}),
 }
+verdicts = Verdicts()
 
 
 class Bench:
     def __init__(self, fleet: Fleet, site: WebServer) -> None:
-        self.fleet, self.site, self.missed = fleet, site, 0
+        self.fleet, self.site = fleet, site
         self.handlers = {host: hidden_limit(rate, **kind) for host, (rate, kind) in HIDDEN.items()}
         self.handlers[CROWDED] = lambda _: Response("ok", delay=CROWDED_SECONDS)
         self.handlers["slow.test"] = lambda _: Response("ok", delay=20)
@@ -58,10 +54,6 @@ class Bench:
         log = [request for request in self.site.log if request.host == host]
         return [request for request in log if start <= request.time - log[0].time < end]
 
-    def judge(self, figures: str, holds: bool) -> None:
-        self.missed += not holds
-        print(f"{'holds ' if holds else 'MISSED'}  {figures}", flush=True)
-
     def limits(self, seconds: int, settled: int, fourth_window: int) -> None:
         rules = {host: {"rate": rate} for host, rate in FIXED.items()}
         rules |= {host: {"rate": "100/1", "adaptive": True} for host in HIDDEN}
@@ -75,11 +67,12 @@ class Bench:
         for host, rate in FIXED.items():
             used = len(self.log(host, 0, seconds)) / allowed(rate, seconds)
             kept = keeps_to(self.log(host), rate)
-            self.judge(f"{rate}: exceeded {not kept}, {used:.1%} used", kept and used >= 0.9)
+            verdicts.report(rate, f"exceeded {not kept}, {used:.1%} used", kept and used >= 0.9)
         most = most_at_once(self.log(CROWDED))
         used = len(self.log(CROWDED, 0, seconds)) * CROWDED_SECONDS / CONCURRENCY / seconds
-        self.judge(
-            f"concurrency {CONCURRENCY}: at most {most} at once, {used:.1%} used",
+        verdicts.report(
+            f"concurrency {CONCURRENCY}",
+            f"at most {most} at once, {used:.1%} used",
             most <= CONCURRENCY and used >= 0.9,
         )
         for host, (rate, _) in HIDDEN.items():
@@ -87,8 +80,9 @@ class Bench:
             log = self.log(host, start, seconds)
             pace = len(log) / (seconds - start)
             refused = sum(request.status in (429, 503) for request in log) / max(1, len(log))
-            self.judge(
-                f"hidden {rate} ({host}), from {start} s: {pace:.1f}/s, {refused:.1%} refused",
+            verdicts.report(
+                host,
+                f"hidden {rate}, from {start} s: {pace:.1f}/s, {refused:.1%} refused",
                 refused < 0.05 and (14 <= pace <= 20 if rate == SHORT else pace > 0),
             )
 
@@ -105,9 +99,10 @@ class Bench:
             self.fleet.ask("blacklist-remove", domain=f"{name}.test")
             beside = self.healthy_rate(seconds)
             self.fleet.ask("stop", crawlid=name)
-            self.judge(
-                f"{HEALTHY} healthy domains: {alone:.0f}/s alone, {beside:.0f}/s beside a {name} "
-                f"one with {queued:,} queued ({beside / alone - 1:+.1%})",
+            verdicts.report(
+                f"{HEALTHY} healthy domains and a {name} one",
+                f"{alone:.0f}/s alone, {beside:.0f}/s beside its {queued:,} queued "
+                f"({beside / alone - 1:+.1%})",
                 beside > 0.9 * alone,
             )
 
@@ -126,30 +121,22 @@ def allowed(rate: str, seconds: int) -> int:
     return len(times) - 1
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     quick = parser.parse_args().quick
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="crawlfleet-")))
-        redis = RedisServer(folder / "redis", port=free_port())
-        kafka = KafkaServer(folder / "kafka", port=free_port())
-        for server in (redis, kafka):
-            stack.callback(server.finish, 0)
-            server.start()
-        site, dns = stack.enter_context(WebServer()), stack.enter_context(DnsServer())
-        servers = {"kafka_hosts": kafka.hosts, "redis_url": redis.url, "dns_servers": dns.address}
-        limits = {"rate": f"{HEALTHY_RATE}/1", "domain_concurrency": CONCURRENCY}
-        fleet = stack.enter_context(
-            Fleet(folder, **servers, **limits, retry_seconds=1, log_level="ERROR")
-        )
-        fleet.start("kafka-monitor", "redis-monitor", *["crawler"] * CRAWLERS)
-        fleet.wait_for_crawlers(CRAWLERS)
+    settings = {
+        "rate": f"{HEALTHY_RATE}/1",
+        "domain_concurrency": CONCURRENCY,
+        "retry_seconds": 1,
+        "outbound_results": "summary",
+    }
+    with WebServer() as site, staged_fleet(CRAWLERS, **settings) as fleet:
         bench = Bench(fleet, site)
         bench.limits(*((20, 14, 14) if quick else (120, 20, 60)))
         bench.neighbours(*((4, 5000) if quick else (20, 100_000)))
-    return 1 if bench.missed else 0
+    verdicts.exit()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -4,20 +4,21 @@ Redis is watched from outside, by the size of the site's queue.
 """
 
 import argparse
-import sys
 import time
 
 import redis
 
 from benchmarks.stage import staged_fleet
+from benchmarks.verdicts import Verdicts
 from crawlfleet.frontier.admission import BATCH
 from tests.support.sites import tree
 from tests.support.web_server import WebServer
 
 CAP, CRAWLERS, LONGEST_SECONDS = 1000, 4, 900
+verdicts = Verdicts()
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     pages = 3000 if parser.parse_args().quick else 20_000
@@ -39,15 +40,12 @@ def main() -> int:
         event = fleet.finished(seconds=1)
         distinct, limit = len({request.path for request in site.log}), CAP + BATCH * (CRAWLERS + 1)
     complete = distinct == len(site.log) == event["total_crawled"] == pages
-    print(f"{len(site.log)} fetches of {distinct} of {pages} pages: {_verdict(complete)}")
-    print(f"at most {most} queued in Redis, target {limit}: {_verdict(most <= limit)}")
-    print(f"at most {spilled} waiting in Kafka; the slowest info took {slowest_info:.2f} s")
-    return 0 if complete and most <= limit else 1
-
-
-def _verdict(holds: bool) -> str:
-    return "holds" if holds else "FAILS"
+    verdicts.report("crawl", f"{len(site.log)} fetches of {distinct} of {pages} pages", complete)
+    verdicts.report("queued in Redis", f"at most {most}, target {limit}", most <= limit)
+    verdicts.report("waiting in Kafka", f"at most {spilled}")
+    verdicts.report("slowest info", f"{slowest_info:.2f} s")
+    verdicts.exit()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -5,14 +5,16 @@ It is to take under half a second. Idle, the REST service is to use under 1% of 
 
 import argparse
 import statistics
-import sys
 import time
 
 import psutil
 
 from benchmarks.stage import staged_fleet
+from benchmarks.verdicts import Verdicts
 from tests.support.processes import wait_for
 from tests.support.rest import Rest, start_rest
+
+verdicts = Verdicts()
 
 
 def median_seconds(rest: Rest) -> float:
@@ -26,16 +28,10 @@ def median_seconds(rest: Rest) -> float:
     return statistics.median(times)
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     domains, crawls, idle = (10_000, 100, 5) if parser.parse_args().quick else (100_000, 2000, 20)
-    results = []
-
-    def report(name: str, figure: str, holds: bool) -> None:
-        results.append(holds)
-        print(f"{'holds' if holds else 'FAILS'}  {name:36}{figure}", flush=True)
-
     # With no crawler, nothing that is fed is fetched.
     with staged_fleet(0) as fleet:
         rest = start_rest(fleet)
@@ -49,7 +45,7 @@ def main() -> int:
 
             wait_for(admitted, 300)
             seconds = median_seconds(rest)
-            report(name, f"{seconds * 1000:.0f} ms", seconds < 0.5)
+            verdicts.report(name, f"{seconds * 1000:.0f} ms", seconds < 0.5)
 
         measure("empty", 0)
         for start in range(0, domains, 1000):
@@ -64,9 +60,9 @@ def main() -> int:
         process.cpu_percent()
         time.sleep(idle)
         cpu = process.cpu_percent()
-        report("idle", f"{cpu:.1f}% of a core", cpu < 1)
-    return 0 if all(results) else 1
+        verdicts.report("idle", f"{cpu:.1f}% of a core", cpu < 1)
+    verdicts.exit()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

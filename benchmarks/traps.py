@@ -6,9 +6,9 @@ Fetches are counted in the site's own log. `--quick` takes one site of each kind
 import argparse
 import itertools
 import re
-import sys
 
 from benchmarks.stage import staged_fleet
+from benchmarks.verdicts import Verdicts
 from benchmarks.web import MANUALS, manual_root
 from tests.support.fleet import Fleet
 from tests.support.processes import wait_for
@@ -17,6 +17,7 @@ from tests.support.web_server import WebServer, directory
 
 MOST_FETCHES = 2000
 _numbers = itertools.count()
+verdicts = Verdicts()
 
 
 def crawl(fleet: Fleet, handler, most: int = 50_000, **fields) -> tuple[list[str], dict | None]:
@@ -37,30 +38,25 @@ def crawl(fleet: Fleet, handler, most: int = 50_000, **fields) -> tuple[list[str
         return [request.path for request in site.log], events[0]["skipped"] if events else None
 
 
-def report(name: str, figures: str, holds: bool) -> bool:
-    print(f"{'holds' if holds else 'FAILS'}  {name:34}{figures}", flush=True)
-    return holds
-
-
-def check_trap(fleet: Fleet, name: str) -> bool:
+def check_trap(fleet: Fleet, name: str) -> None:
     paths, skipped = crawl(fleet, TRAPS[name], 2 * MOST_FETCHES)
-    return report(name, f"{len(paths):6} fetches, skipped {skipped}", len(paths) <= MOST_FETCHES)
+    verdicts.report(name, f"{len(paths):6} fetches, skipped {skipped}", len(paths) <= MOST_FETCHES)
 
 
-def check_finite(fleet: Fleet, name: str, size: int) -> bool:
+def check_finite(fleet: Fleet, name: str, size: int) -> None:
     handler, pages = FINITE[name](size)
     fetched = len(set(crawl(fleet, handler)[0]))
-    return report(name, f"{fetched:6} of {pages} pages", fetched == pages)
+    verdicts.report(name, f"{fetched:6} of {pages} pages", fetched == pages)
 
 
-def check_manual(fleet: Fleet, name: str) -> bool:
+def check_manual(fleet: Fleet, name: str) -> None:
     handler = directory(manual_root(name))
     every = set(crawl(fleet, handler, trap_defence=False)[0])
     fetched = set(crawl(fleet, handler)[0])
-    return report(name, f"{len(fetched):6} of {len(every)} pages", fetched == every)
+    verdicts.report(name, f"{len(fetched):6} of {len(every)} pages", fetched == every)
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--only", default="", help="a regular expression for the sites' names")
@@ -72,12 +68,14 @@ def main() -> int:
         return names[:1] if options.quick else names
 
     with staged_fleet(4, domain_concurrency=16, concurrency=4) as fleet:
-        results = [check_trap(fleet, name) for name in chosen(TRAPS)]
+        for name in chosen(TRAPS):
+            check_trap(fleet, name)
         for name in chosen(FINITE):
-            results.append(check_finite(fleet, name, 1000 if options.quick else sizes[name]))
-        results += [check_manual(fleet, name) for name in chosen(MANUALS)]
-    return 0 if all(results) else 1
+            check_finite(fleet, name, 1000 if options.quick else sizes[name])
+        for name in chosen(MANUALS):
+            check_manual(fleet, name)
+    verdicts.exit()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

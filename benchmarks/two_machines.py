@@ -13,6 +13,7 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
+from benchmarks.verdicts import Verdicts
 from crawlfleet.local.kafka_server import KafkaServer
 from crawlfleet.local.redis_server import RedisServer
 from tests.support.fleet import CRAWLFLEET, Fleet
@@ -22,6 +23,7 @@ from tests.support.web_server import WebServer
 
 FIRST, SECOND = "10.0.0.1", "10.0.0.2"
 RATE = 20
+verdicts = Verdicts()
 
 
 def ip(command: str) -> None:
@@ -61,7 +63,7 @@ def start_servers(stack: ExitStack, folder: Path) -> dict[str, str]:
     return {"kafka_hosts": f"{FIRST}:9092", "redis_url": f"redis://:pw@{FIRST}:6379/0"}
 
 
-def crawl(second: str, pages: int) -> int:
+def crawl(second: str, pages: int) -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="crawlfleet-")))
         settings = start_servers(stack, folder) | {
@@ -96,27 +98,24 @@ def crawl(second: str, pages: int) -> int:
         times = sorted(request.time for request in site.log)
         shortest = min(b - a for a, b in zip(times, times[RATE:], strict=False))
         distinct = len({page["url"] for page in fleet.pages if page["crawlid"] == "job"})
-    checks = [
-        (f"fetches by machine: {dict(fetched)}", len(fetched) == 2),
-        (f"{RATE + 1} hits took at least {shortest:.3f} s", shortest >= 0.95),
-        (f"{distinct} of {pages} pages, with the second machine cut off", distinct == pages),
-        (f"{finished['total_failed']} failures", not finished["total_failed"]),
-        ("reconnected, it crawls alone", after["total_crawled"] == 1),
-    ]
-    for text, holds in checks:
-        print(f"{'holds' if holds else 'FAILS'}  {text}")
-    return 0 if all(holds for _, holds in checks) else 1
+    verdicts.report("fetches by machine", str(dict(fetched)), len(fetched) == 2)
+    verdicts.report(f"{RATE + 1} hits", f"took at least {shortest:.3f} s", shortest >= 0.95)
+    verdicts.report("second machine cut off", f"{distinct} of {pages} pages", distinct == pages)
+    failed, alone = finished["total_failed"], after["total_crawled"]
+    verdicts.report("failures", str(failed), not failed)
+    verdicts.report("reconnected, it crawls alone", f"{alone} of 1 page", alone == 1)
+    verdicts.exit()
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--second", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if not options.second:
-        return connect_machines()
-    return crawl(options.second, 200 if options.quick else 1000)
+        sys.exit(connect_machines())
+    crawl(options.second, 200 if options.quick else 1000)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
