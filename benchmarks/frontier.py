@@ -55,7 +55,8 @@ class Timed(LoopCluster):
         while batch := list(islice(numbers, 500)):
             items = []
             for number in batch:
-                section = f"https://www.site-{number % domains:06}.test/catalogue/section-{number // 1000:04}/"
+                section = f"https://www.site-{number % domains:06}.test/"
+                section += f"catalogue/section-{number // 1000:04}/"
                 url = f"{section}item-{number:09}.html".replace(
                     "item", "item".ljust(80 - len(section) - 15, "s")
                 )

@@ -151,7 +151,8 @@ def main() -> None:
                     runs[crawler].append(run)
                     broker = f", broker {run.broker_cpu:.1f} s" if run.broker_cpu else ""
                     print(
-                        f"  {crawler}: {run.pages} pages ({len(run.html)} HTML), {run.cpu:.1f} CPU-s{broker}",
+                        f"  {crawler}: {run.pages} pages ({len(run.html)} HTML), "
+                        f"{run.cpu:.1f} CPU-s{broker}",
                         flush=True,
                     )
                     same &= compare(crawler, run, runs["crawlfleet"][0])

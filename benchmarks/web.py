@@ -100,7 +100,8 @@ def _write_broad_web(folder: Path, hosts: int, port: int) -> None:
     for number in range(hosts):
         others = [(number + 1) % hosts, *choose.choices(range(hosts), k=19)]
         sections = "".join(
-            f'<div><p>{prose((number, n), 90)}</p><a href="http://{broad_host(other)}:{port}/">Site {other}</a></div>'
+            f"<div><p>{prose((number, n), 90)}</p>"
+            f'<a href="http://{broad_host(other)}:{port}/">Site {other}</a></div>'
             for n, other in enumerate(others)
         )
         page = f"<!doctype html><meta charset=utf-8><title>Site {number}</title>{sections}"

@@ -94,7 +94,7 @@ class Producer:
             await briefly(in_thread(partial(abort_producer, client)))
 
     async def _gather(self) -> None:
-        """While senders overlap, they wait for one another: a request costs more than its records.
+        """Senders that overlap wait for one another, as a request costs more than its records.
 
         A lone sender never waits.
         """
