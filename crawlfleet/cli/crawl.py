@@ -10,8 +10,9 @@ from typing import Annotated
 import typer
 
 from crawlfleet.cli.crawl_requests import CrawlRequests
-from crawlfleet.cli.progress import Progress, counted, tell
-from crawlfleet.cli.spider_option import SpiderOption
+from crawlfleet.cli.messages import counted, tell
+from crawlfleet.cli.options import SpiderOption
+from crawlfleet.cli.progress import Progress
 from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.local.crawl import LocalCrawl
 from crawlfleet.utils.config import load_settings

@@ -8,13 +8,13 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Annotated
 
 import typer
-from redis.exceptions import RedisError
 
+from crawlfleet.cli.redis_errors import repeatable
 from crawlfleet.net import dns_store
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError, UsageError
-from crawlfleet.utils.redis_client import AWAY, Redis, connect
+from crawlfleet.utils.redis_client import Redis, connect
 from crawlfleet.web.seeds import BadLine, Request, Seed, read_seeds
 from crawlfleet.web.urls import host_of, normal_host
 
@@ -98,12 +98,7 @@ def _print(host: str, answer: dns_store.Answer) -> None:
 def _run(job: Callable[[Redis], Awaitable[None]]) -> None:
     async def main() -> None:
         async with connect(load_settings().redis_url) as redis:
-            try:
+            with repeatable():
                 await job(redis)
-            except BrokenPipeError:
-                raise
-            except (*AWAY, RedisError) as error:
-                message = f"Redis failed partway ({error}); the command is safe to run again"
-                raise CrawlfleetError(message) from None
 
     asyncio.run(main())

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from crawlfleet.cli.options import KafkaHosts
 from crawlfleet.streams.consumer import Incoming
 from crawlfleet.streams.tail import Tail
 from crawlfleet.streams.topics import Topics, list_topics
@@ -17,10 +18,6 @@ from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError
 from crawlfleet.utils.jsonio import decode, encode
 from crawlfleet.utils.settings import Settings
-
-KafkaHosts = Annotated[
-    str | None, typer.Option(metavar="HOST:PORT", help="The brokers, instead of KAFKA_HOSTS.")
-]
 
 
 def topics(kafka_hosts: KafkaHosts = None) -> None:

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from crawlfleet.cli.dump import KafkaHosts
 from crawlfleet.cli.feed_wait import print_answers
-from crawlfleet.cli.progress import CLEAR_LINE, counted, tell
+from crawlfleet.cli.messages import CLEAR_LINE, counted, tell
+from crawlfleet.cli.options import KafkaHosts
 from crawlfleet.client.answers import Answers
 from crawlfleet.client.batching import Batcher, checked, is_crawl
 from crawlfleet.plugins.registry import parse_json, validate
@@ -159,8 +159,8 @@ class _Progress:
         self._seeds = self._others = self._records = 0
 
     def count(self, record: Record) -> None:
-        seeds = len(record.get("urls", ()))
-        self._seeds += seeds + ("url" in record)
+        seeds = len(record.get("urls") or ())
+        self._seeds += seeds + (record.get("url") is not None)
         self._others += not is_crawl(record)
         self._records += 1
         if (seeds > 100 or self._records % 1000 == 0) and sys.stderr.isatty():

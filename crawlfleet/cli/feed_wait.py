@@ -4,7 +4,7 @@ import math
 import sys
 import time
 
-from crawlfleet.cli.progress import tell
+from crawlfleet.cli.messages import tell
 from crawlfleet.client.answers import CRAWL_ENDS, Answers, poll_events
 from crawlfleet.streams.tail import Tail
 from crawlfleet.utils.jsonio import Record, encode

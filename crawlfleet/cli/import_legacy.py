@@ -5,9 +5,9 @@ import sys
 from typing import Annotated, NoReturn
 
 import typer
-from redis.exceptions import RedisError
 
-from crawlfleet.cli.progress import CLEAR_LINE, counted, tell
+from crawlfleet.cli.messages import CLEAR_LINE, counted, tell
+from crawlfleet.cli.redis_errors import repeatable
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.adoption import Adoption
 from crawlfleet.frontier.store import open_store
@@ -17,7 +17,7 @@ from crawlfleet.streams.kafka_overflow import KafkaOverflow
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError
 from crawlfleet.utils.logs import configure_logging
-from crawlfleet.utils.redis_client import AWAY, Redis, connect
+from crawlfleet.utils.redis_client import Redis, connect
 from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import first_of
 
@@ -49,13 +49,10 @@ def import_legacy(
 
     async def main() -> Tally:
         async with connect(source, name="the source URL") as legacy:
-            try:
+            with repeatable():
                 async with connect(settings.redis_url) as target:
                     await check_distinct(legacy, target)
                 return await _import(legacy, settings, obey_robots=obey_robots)
-            except (*AWAY, RedisError) as error:
-                message = f"Redis failed partway ({error}); the command is safe to run again"
-                raise CrawlfleetError(message) from None
 
     if unreadable := asyncio.run(main()).requests["unreadable"]:
         raise CrawlfleetError(

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from crawlfleet.cli.progress import counted, tell
+from crawlfleet.cli.messages import counted, tell
 from crawlfleet.frontier.rules import ADAPTIVE_CEILING, Tuning
 from crawlfleet.local.probe import Findings, run_probe
 from crawlfleet.local.redis_server import RedisServer

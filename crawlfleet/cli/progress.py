@@ -4,18 +4,8 @@ import shutil
 import sys
 import time
 
+from crawlfleet.cli.messages import CLEAR_LINE, counted, tell
 from crawlfleet.frontier.runs import Totals
-
-CLEAR_LINE = "\r\x1b[K"
-
-
-def tell(message: str) -> None:
-    """Print a line, in place of the live one if that is showing."""
-    print(CLEAR_LINE * sys.stderr.isatty() + message, file=sys.stderr, flush=True)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 class Progress:

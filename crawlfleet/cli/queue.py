@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from crawlfleet.frontier.backlog import queue_head
+from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.frontier.runs import read_options
 from crawlfleet.frontier.store import open_store
 from crawlfleet.utils import jsonio
@@ -19,7 +20,7 @@ _SECRET = ("cookie", "headers", "body")
 
 def queue(
     domain: Annotated[str, typer.Argument(help="A domain, or a host or URL in it.")],
-    spiderid: Annotated[str, typer.Option(help="Whose queue.")] = "link",
+    spiderid: Annotated[str, typer.Option(help="Whose queue.")] = LINK_SPIDER,
     count: Annotated[int, typer.Option("--max", min=1, max=10000, help="Requests to show.")] = 20,
 ) -> None:
     """Print the head of a domain's queue as JSON Lines, next first."""

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from crawlfleet.cli.spider_option import SpiderOption
+from crawlfleet.cli.options import SpiderOption
 from crawlfleet.frontier.connections import connected
 from crawlfleet.frontier.store import Store
 from crawlfleet.plugins.registry import load_extensions

@@ -16,7 +16,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from crawlfleet.cli.progress import counted
+from crawlfleet.cli.messages import counted
 from crawlfleet.cli.tables import open_console, plain, table
 from crawlfleet.overview.activity import Activity
 from crawlfleet.overview.observer import Observer, Overview

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from crawlfleet.cli.dump import KafkaHosts
-from crawlfleet.cli.progress import counted
+from crawlfleet.cli.messages import counted
+from crawlfleet.cli.options import KafkaHosts
 from crawlfleet.cli.tables import open_console, plain, table
 from crawlfleet.client.client import Client
 from crawlfleet.frontier.options import LINK_SPIDER
@@ -88,7 +88,9 @@ def _show_crawl(reply: Record) -> None:
 
 
 def _show_stop(reply: Record) -> None:
-    _say(f"Stopped {_name(reply)}; dropped {counted(reply['total_purged'], 'waiting request')}")
+    dropped = counted(reply["total_purged"], "waiting request")
+    doubt = "" if reply["total_purged"] else "; if that is unexpected, see the ids in `status`"
+    _say(f"Stopped {_name(reply)}; dropped {dropped}{doubt}")
 
 
 def _name(reply: Record) -> str:

@@ -11,6 +11,7 @@ import typer
 
 from crawlfleet.local.cluster import Cluster
 from crawlfleet.rest.listener import address, listen
+from crawlfleet.streams.topics import Topics
 from crawlfleet.utils.config import PREFIX, as_environment, load_settings
 from crawlfleet.utils.errors import UsageError
 from crawlfleet.utils.settings import Settings
@@ -86,7 +87,7 @@ def _instructions(cluster: Cluster, services: list[str]) -> str:
         *(f"  export {variable}" for variable in _variables(cluster)),
         *(f"  {program} {name} &" for name in (*SERVICES, "crawler") if name not in services),
         f"  {program} feed '{EXAMPLE}'",
-        f"  {program} dump -t {settings.topic_prefix}.outbound_firehose --from-beginning",
+        f"  {program} dump -t {Topics(settings).outbound} --from-beginning",
     ]
     if not settings.allow_networks:
         lines += [

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from crawlfleet.client.batching import Crawl, crawl_of, is_crawl
+from crawlfleet.client.batching import CrawlIds, crawl_of, is_crawl
 from crawlfleet.streams.tail import Tail
 from crawlfleet.utils.errors import CrawlfleetError
 from crawlfleet.utils.jsonio import Record, decode
@@ -20,9 +20,9 @@ class Answers:
 
     def __init__(self) -> None:
         self.rejected = False
-        self._crawls: set[Crawl] = set()
+        self._crawls: set[CrawlIds] = set()
         self._questions: Counter[Question] = Counter()
-        self._records: dict[tuple[object, object], Crawl | Question] = {}
+        self._records: dict[tuple[object, object], CrawlIds | Question] = {}
 
     def __bool__(self) -> bool:
         return bool(self._crawls or self._questions)
@@ -37,7 +37,7 @@ class Answers:
 
     def take(self, event: Record) -> bool:
         """Whether the event is one of the answers, which is then no longer due."""
-        crawl: Crawl | None = None
+        crawl: CrawlIds | None = None
         question: Question | None = None
         if event.get("action") == "rejected":
             place = (event.get("partition"), event.get("offset"))

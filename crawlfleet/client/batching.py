@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable
 
+from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.plugins.registry import validate
 from crawlfleet.utils.errors import InvalidRequest
 from crawlfleet.utils.jsonio import Record, encode
@@ -13,17 +14,18 @@ SEEDS_PER_RECORD = 1000
 URL_BYTES_PER_RECORD = 512 * 1024
 HELD_CRAWLS = 1000
 
-Crawl = tuple[str, str, str]
+CrawlIds = tuple[str, str, str]
 
 
-def crawl_of(record: Record) -> Crawl:
+def crawl_of(record: Record) -> CrawlIds:
     """Spider, app and crawl, of a request or of an event."""
-    spider = record.get("spiderid") or "link"
+    spider = record.get("spiderid") or LINK_SPIDER
     return str(spider), str(record.get("appid")), str(record.get("crawlid"))
 
 
 def is_crawl(request: Record) -> bool:
-    return "url" in request or "urls" in request or bool(request.get("start"))
+    seeded = "url" in request or "urls" in request or bool(request.get("start"))
+    return seeded and "action" not in request
 
 
 def checked(request: Record, limit: int) -> bytes:
@@ -51,8 +53,8 @@ class Batcher:
         self._id = uuid.uuid4().hex
         self._seeds: list[str | dict[str, str]] = []
         self._seed_bytes = 0
-        self._held: dict[Crawl, Record] = {}
-        self._open: set[Crawl] = set()
+        self._held: dict[CrawlIds, Record] = {}
+        self._open: set[CrawlIds] = set()
 
     def add_seed(self, seed: Seed) -> None:
         self._seeds.append({"url": seed.url, "ip": seed.ip} if seed.ip else seed.url)
@@ -88,12 +90,12 @@ class Batcher:
         if len(self._held) > HELD_CRAWLS:
             self._release(next(iter(self._held)))
 
-    def _release(self, crawl: Crawl) -> None:
+    def _release(self, crawl: CrawlIds) -> None:
         if request := self._held.pop(crawl, None):
             self._open.add(crawl)
             self._send({**request, "batch": {"id": self._id, "last": False}})
 
-    def _close(self, crawl: Crawl) -> None:
+    def _close(self, crawl: CrawlIds) -> None:
         request = self._held.pop(crawl, None)
         if crawl in self._open:
             self._open.remove(crawl)

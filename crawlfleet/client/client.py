@@ -16,7 +16,7 @@ from crawlfleet.streams.lag import end_offsets
 from crawlfleet.streams.tail import Tail
 from crawlfleet.streams.topics import Topics
 from crawlfleet.utils.config import load_settings
-from crawlfleet.utils.errors import InvalidRequest
+from crawlfleet.utils.errors import InvalidRequest, UsageError
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.seeds import Seed
 
@@ -28,6 +28,8 @@ class Client:
     """
 
     def __init__(self, **settings: Any) -> None:
+        if "plugins" in settings:
+            raise UsageError("plugins are loaded once per process: set CRAWLFLEET_PLUGINS instead")
         self._settings = load_settings(**settings)
         self._topics = Topics(self._settings)
         self._stack = ExitStack()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import cast
 
 from crawlfleet.client.answers import CRAWL_ENDS, as_record, is_page, raise_if_refused
-from crawlfleet.client.batching import Crawl, crawl_of
+from crawlfleet.client.batching import CrawlIds, crawl_of
 from crawlfleet.client.page import Page
 from crawlfleet.streams.lag import end_offsets
 from crawlfleet.streams.tail import Tail
@@ -27,7 +27,7 @@ class CrawlHandle:
         self,
         settings: Settings,
         ask: Callable[[Record], Record],
-        crawl: Crawl,
+        crawl: CrawlIds,
         starts: dict[str, dict[int, int]],
     ) -> None:
         self.spiderid, self.appid, self.crawlid = crawl

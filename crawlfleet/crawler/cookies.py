@@ -6,8 +6,7 @@ from scrapy import Request
 from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
 
-from crawlfleet.web.domains import site_of
-from crawlfleet.web.urls import host_of
+from crawlfleet.web.domains import site_at
 
 MAX_CHAIN_CHARACTERS = 32 * 1024
 # Twice what browsers keep of a name and value, which leaves room for the attributes.
@@ -29,10 +28,10 @@ def with_cookies(
 
 def cookie_header(chain: list[list[str]], url: str, given: bytes) -> bytes:
     """The chain's cookies that apply to `url`, after those of `given` that they do not replace."""
-    jar, site = CookieJar(), site_of(host_of(url))
+    jar, site = CookieJar(), site_at(url)
     for source, value in chain:
         # This also keeps a cookie for a public suffix from reaching another site.
-        if site_of(host_of(source)) == site:
+        if site_at(source) == site:
             jar.extract_cookies(Response(source, headers={"Set-Cookie": value}), _request(source))
     request = _request(url)
     jar.add_cookie_header(request)

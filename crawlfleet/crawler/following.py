@@ -1,6 +1,7 @@
 """Admits the requests that a page, a sitemap or robots.txt leads to."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -12,11 +13,12 @@ from crawlfleet.crawler.traps import TrapDefence
 from crawlfleet.frontier.admission import BATCH, Admission, Terms, Verdict
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.frontier.store import Store
+from crawlfleet.utils.recent import Recent
 from crawlfleet.utils.settings import Settings
 from crawlfleet.web.document import Document
-from crawlfleet.web.domains import site_of
+from crawlfleet.web.domains import site_at
 from crawlfleet.web.sitemaps import read_sitemap
-from crawlfleet.web.urls import host_of, origin_of
+from crawlfleet.web.urls import origin_of
 
 REMEMBERED_LINKS = 100_000
 MAX_SITEMAP_NESTING = 5
@@ -31,9 +33,8 @@ class Follower:
         self._traps = TrapDefence(store, admission)
         self._store = store
         self._admission = admission
-        # Hashes of the links that Redis has confirmed, in two generations to bound the memory.
-        self._recent: set[int] = set()
-        self._older: set[int] = set()
+        # Hashes of the links that Redis has confirmed.
+        self._known: Recent[int, bool] = Recent(REMEMBERED_LINKS)
         self._outages = 0
 
     async def reason_to_skip(self, job: Job) -> str | None:
@@ -42,7 +43,8 @@ class Follower:
             return None
         return await self._traps.reason_to_skip(job.request)
 
-    async def follow_links(self, job: Job, document: Document, urls: Iterable[str]) -> None:
+    async def follow_links(self, job: Job, document: Document, urls: Iterable[str]) -> set[str]:
+        """Returns those that the link filter or trap defence refused."""
         parent, options = job.request, job.plan.options
         # Redis counts a page's in-links from the links that it has seen before.
         ranked = options.order == "importance"
@@ -50,7 +52,7 @@ class Follower:
         reading = None
         if options.trap_defence:
             reading = await self._traps.read(job, document, leads_on=bool(new))
-        items = []
+        items, refused = [], set()
         for url in new.values():
             link = child_of(job, Kind.LINK, url, parent.depth + 1)
             link.referer = referer_for(parent.url, url)
@@ -58,14 +60,28 @@ class Follower:
             if options.trap_defence and not refusal:
                 refusal = self._traps.vet(parent, reading, link)
             items.append(self._admission.item(link, refusal))
+            if refusal:
+                refused.add(url)
         priority, cap = job.lease.priority - LEVEL_STEP, options.domain_max_pages
         terms = Terms(parent.run, priority, cap, follows=True, ranked=ranked)
         verdicts = await self._admission.admit(terms, items)
-        if not ranked:
-            self._recent.update(new)
+        for key in () if ranked else new:
+            self._known.put(key, True)
         if options.trap_defence and job.plan.follows_from(parent):
             queued = len(verdicts) - verdicts.count(Verdict.SEEN) - verdicts.count(Verdict.REFUSED)
             await self._traps.enter(parent, reading, queued)
+        return refused
+
+    async def follow_remembered(self, job: Job, depths: dict[str, int]) -> None:
+        """For a seed: what earlier passes found from it. Depth 0 came from a sitemap."""
+        levels = defaultdict(list)
+        for url, depth in depths.items():
+            link = child_of(job, Kind.LINK if depth else Kind.LISTED, url, depth)
+            levels[depth].append(self._admission.item(link, self._filter.refusal(job, url)))
+        run, cap = job.request.run, job.plan.options.domain_max_pages
+        for depth, items in sorted(levels.items()):
+            priority = job.lease.priority - LEVEL_STEP * depth
+            await self._admission.admit(Terms(run, priority, cap, follows=True), items)
 
     async def find_sitemaps(self, job: Job, named: list[str]) -> None:
         """For a seed: those that its robots.txt names, or else the usual one."""
@@ -93,7 +109,7 @@ class Follower:
         parent, items = job.request, []
         for url in urls:
             sitemap = child_of(job, Kind.SITEMAP, url, nesting)
-            sitemap.site = parent.site or site_of(host_of(parent.url))
+            sitemap.site = parent.site or site_at(parent.url)
             refusal = "sitemap_too_deep" if nesting > MAX_SITEMAP_NESTING else None
             if job.plan.scope.seed_refusal(url):
                 refusal = "sitemap_out_of_scope"
@@ -103,9 +119,6 @@ class Follower:
     def _unknown(self, run: str, urls: Iterable[str]) -> dict[int, str]:
         if self._outages != self._store.outage.count:
             # A failover may have lost the last writes.
-            self._recent, self._older, self._outages = set(), set(), self._store.outage.count
-        elif len(self._recent) > REMEMBERED_LINKS:
-            self._recent, self._older = set(), self._recent
-        recent, older = self._recent, self._older
-        keys = ((hash((run, url)), url) for url in urls)
-        return {key: url for key, url in keys if key not in recent and key not in older}
+            self._known, self._outages = Recent(REMEMBERED_LINKS), self._store.outage.count
+        known = self._known.get
+        return {key: url for url in urls if not known(key := hash((run, url)))}

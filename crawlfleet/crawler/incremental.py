@@ -5,14 +5,13 @@ pass admits those again. That memory is the seed's *lineage*.
 """
 
 import hashlib
-from collections import defaultdict
+import time
 from dataclasses import replace
 
 from scrapy.http import Headers
 
-from crawlfleet.crawler.following import LEVEL_STEP
-from crawlfleet.crawler.job import Again, Job, child_of
-from crawlfleet.frontier.admission import Admission, Terms
+from crawlfleet.crawler.following import Follower
+from crawlfleet.crawler.job import Job
 from crawlfleet.frontier.memory import KnownPage, Memory
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.utils.jsonio import Record, encode
@@ -33,32 +32,18 @@ def name_lineage(job: Job) -> None:
         request.lineage = hashlib.blake2b(encode(named), digest_size=8).hexdigest()
 
 
-def next_visit(job: Job) -> Again | None:
-    """Under `recrawl`: sooner after a change, later after none."""
-    request, limits = job.request, job.plan.options.recrawl
-    if not limits or request.kind is Kind.SITEMAP:
-        return None
-    interval = request.interval * (0.5 if job.change in ("new", "changed") else 1.5)
-    interval = max(limits["min_seconds"], min(interval, limits["max_seconds"]))
-    fresh = replace(request, attempts=0, chain="", via=None, cookies=None)
-    return Again(interval, replace(fresh, visit=request.visit + 1, interval=interval))
-
-
 class Revisits:
-    def __init__(self, memory: Memory, admission: Admission) -> None:
+    def __init__(self, memory: Memory, follower: Follower) -> None:
         self._memory = memory
-        self._admission = admission
+        self._follower = follower
 
     async def prepare(self, job: Job) -> dict[bytes, list[bytes]]:
         """Before a page's fetch. Returns the headers that make it conditional."""
         request, plan = job.request, job.plan
-        first_try = not (request.via or request.attempts or request.visit)
-        if request.kind is Kind.SEED and first_try:
-            await self._admit_known_links(job)
         job.known = known = await self._memory.recall_page(plan.crawl.appid, request.url)
         if not known or not known.exists or known.request == request.id:
             return {}
-        if plan.follows_from(request) and known.followed_under != request.lineage:
+        if plan.follows_from(request) and not self._memory.has_links(known, request.lineage):
             return {}
         if plan.sends_body(request) and plan.options.method.upper() != "GET":
             return {}
@@ -71,6 +56,8 @@ class Revisits:
         record["change"] = None
         if status == 304 and known:
             page = replace(known, request=request.id, change="unchanged")
+            if job.plan.follows_from(request):
+                page = replace(page, followed_at=time.time())
             record["content_hash"] = known.content_hash
         elif 200 <= status < 300 or status in GONE:
             exists = status not in GONE
@@ -86,6 +73,7 @@ class Revisits:
                 etag=_text(valid.get(b"Etag")),
                 last_modified=_text(valid.get(b"Last-Modified")),
                 followed_under=request.lineage if job.plan.follows_from(request) else "",
+                followed_at=time.time(),
                 request=request.id,
                 change=change,
             )
@@ -99,25 +87,20 @@ class Revisits:
         """After the record is in the sink. The links go first, since the page vouches for them."""
         request = job.request
         await self._memory.remember_links(request.lineage, links, request.depth + 1)
-        if not page.exists:
-            await self._memory.forget_link(request.lineage, request.url)
-        elif request.kind is Kind.LISTED:
+        if request.kind is Kind.LISTED:
             await self._memory.remember_links(request.lineage, [request.url], 0)
         await self._memory.remember_page(job.plan.crawl.appid, request.url, page)
 
-    async def _admit_known_links(self, job: Job) -> None:
+    async def revisit(self, job: Job) -> None:
+        """Admit the remembered links, once a seed has become a page and its own URL is seen."""
         request, options = job.request, job.plan.options
-        if not options.maxdepth and not options.sitemaps:
-            return
-        async for links in self._memory.recall_links(request.lineage):
-            levels = defaultdict(list)
-            for url, depth in links.items():
-                link = child_of(job, Kind.LINK if depth else Kind.LISTED, url, depth)
-                levels[depth].append(self._admission.item(link))
-            for depth, items in sorted(levels.items()):
-                priority = job.lease.priority - LEVEL_STEP * depth
-                terms = Terms(request.run, priority, options.domain_max_pages, follows=True)
-                await self._admission.admit(terms, items)
+        if (
+            request.kind is Kind.SEED
+            and not request.visit
+            and (options.maxdepth or options.sitemaps)
+        ):
+            async for links in self._memory.recall_links(request.lineage):
+                await self._follower.follow_remembered(job, links)
 
 
 def _change(known: KnownPage | None, exists: bool, content_hash: str, request: str) -> str:

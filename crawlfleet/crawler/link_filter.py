@@ -9,6 +9,7 @@ from typing import Any
 from crawlfleet.crawler.job import Job
 from crawlfleet.utils.errors import UsageError
 from crawlfleet.utils.loading import load_object
+from crawlfleet.web.urls import without_login
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ class LinkFilter:
         except (Exception, SystemExit):
             self._errors += 1
             if self._errors <= LOGGED_ERRORS:
-                logger.exception("LINK_FILTER failed on %r, which is skipped", url)
+                logger.exception("LINK_FILTER failed on %r, which is skipped", without_login(url))
             return "link_filter_error"
 
 

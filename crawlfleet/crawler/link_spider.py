@@ -16,8 +16,7 @@ from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.document import Document, read_document
-from crawlfleet.web.domains import site_of
-from crawlfleet.web.urls import host_of
+from crawlfleet.web.domains import site_at
 
 
 @dataclass(slots=True)
@@ -52,7 +51,7 @@ class LinkSpider(Spider):
             refresh=headers.get(b"Refresh"),
             robots_tag=b",".join(headers.getlist(b"X-Robots-Tag")),
         )
-        site = site_of(host_of(response.url))
+        site = site_at(response.url)
         links = [link for link in document.links if not plan.refusal(link.url, site)]
         record = page_record(job, response, document, links, as_base64=settings.body_base64)
         to_follow = [link.url for link in links if not (settings.obey_nofollow and link.nofollow)]

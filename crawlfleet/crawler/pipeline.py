@@ -21,10 +21,14 @@ class DeliveryPipeline:
         runtime, job = self._runtime, item.job
         incremental = job.plan.options.incremental
         found = runtime.revisits.compare(job, item.record, item.headers) if incremental else None
-        await runtime.follower.follow_links(job, item.document, item.to_follow)
+        refused = await runtime.follower.follow_links(job, item.document, item.to_follow)
+        if incremental:
+            await runtime.revisits.revisit(job)
         await runtime.sink.page(item.record)
         if found:
-            await runtime.revisits.remember(job, found, item.to_follow)
+            await runtime.revisits.remember(
+                job, found, [u for u in item.to_follow if u not in refused]
+            )
         dropped = item.document.links_dropped
         job.outcome = Delivered({"link_limits": dropped} if dropped else {})
         runtime.presence.note_page(item.record)

@@ -9,9 +9,9 @@ from crawlfleet.frontier.runs import read_options
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils.settings import Settings
 from crawlfleet.web.compression import ACCEPT_ENCODING
-from crawlfleet.web.domains import site_of
+from crawlfleet.web.domains import site_at
 from crawlfleet.web.scope import Scope
-from crawlfleet.web.urls import host_of, origin_of
+from crawlfleet.web.urls import origin_of, without_login
 
 CACHED_PLANS = 2000
 # As in browsers: servers refuse a request with a much longer header.
@@ -70,12 +70,12 @@ class Plan:
         """The `home` of a request for `url` that `parent` led to."""
         if len(self._at_home) == len(_HARMLESS):
             return ""
-        home = parent.home or site_of(host_of(parent.url))
-        return "" if site_of(host_of(url)) == home else home
+        home = parent.home or site_at(parent.url)
+        return "" if site_at(url) == home else home
 
 
 def _judge(scope: Scope, url: str, site: str) -> str | None:
-    return "same_site" if site and site_of(host_of(url)) != site else scope.refusal(url)
+    return "same_site" if site and site_at(url) != site else scope.refusal(url)
 
 
 # Most of a page's links were on the pages before it too.
@@ -106,5 +106,5 @@ def referer_for(page: str, url: str) -> str:
     """As browsers send it: whole within an origin, the origin to others, none from TLS to plain."""
     origin = origin_of(page)
     if len(page) <= MAX_REFERER and origin_of(url) == origin:
-        return origin + page[page.index("/", len("https://")) :]
+        return without_login(page)
     return "" if page.startswith("https:") and url.startswith("http:") else origin + "/"

@@ -9,7 +9,7 @@ from crawlfleet.crawler.plans import referer_for
 from crawlfleet.frontier.admission import Admission, Terms, Verdict
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.net.client import Reply
-from crawlfleet.web.domains import site_of
+from crawlfleet.web.domains import site_at
 from crawlfleet.web.urls import host_of, resolve_location
 
 MAX_REDIRECTS = 20
@@ -33,9 +33,17 @@ async def follow_redirect(job: Job, reply: Reply, url: str, admission: Admission
     via = hop.via or []
     if is_loop(via, url, has_cookies=bool(hop.cookies)):
         return Failed("redirect_loop", f"no page after {len(via)} redirects")
-    if url not in via and (option := _refusal(job, url)):
+    if url not in via and (refused := out_of_scope(job, url)):
+        return refused
+    return await admit_hop(
+        job, hop, admission, bypass=job.request.kind is Kind.SEED or job.request.visit > 0
+    )
+
+
+def out_of_scope(job: Job, url: str) -> Failed | None:
+    if option := _refusal(job, url):
         return Failed("out_of_scope", f"a redirect leads to a URL that {option} rules out", url)
-    return await admit_hop(job, hop, admission, bypass=job.request.kind is Kind.SEED)
+    return None
 
 
 def hop_to(job: Job, url: str) -> QueuedRequest:
@@ -78,7 +86,7 @@ def _hop(job: Job, reply: Reply, url: str) -> QueuedRequest:
         method == "POST" if reply.status < 303 else reply.status == 303 and method != "HEAD"
     )
     # A body may hold credentials, so it does not leave the seed's site either.
-    leaves = job.plan.options.body is not None and _site(url) != _site(request.url)
+    leaves = job.plan.options.body is not None and site_at(url) != site_at(request.url)
     return replace(
         hop_to(job, url),
         referer=request.referer and referer_for(request.referer, url),
@@ -90,11 +98,7 @@ def _hop(job: Job, reply: Reply, url: str) -> QueuedRequest:
 def _refusal(job: Job, url: str) -> str | None:
     request, scope = job.request, job.plan.scope
     if request.kind in (Kind.LINK, Kind.LISTED):
-        return job.plan.refusal(url, _site(request.url))
+        return job.plan.refusal(url, site_at(request.url))
     # A seed is fetched even from outside allowed_domains, and so may move within its own host.
     option = scope.seed_refusal(url)
     return None if option == "allowed_domains" and host_of(url) == host_of(request.url) else option
-
-
-def _site(url: str) -> str:
-    return site_of(host_of(url))

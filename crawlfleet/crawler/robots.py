@@ -9,7 +9,8 @@ from crawlfleet.crawler.job import Again, Job, Outcome
 from crawlfleet.crawler.redirects import is_loop, redirect_target
 from crawlfleet.crawler.robots_cache import RobotsCache
 from crawlfleet.frontier.admission import Admission
-from crawlfleet.frontier.leases import Lease, pack_robots, read_robots
+from crawlfleet.frontier.leases import Lease
+from crawlfleet.frontier.robots import pack_robots, read_robots
 from crawlfleet.frontier.store import Store
 from crawlfleet.net.client import Reply
 from crawlfleet.net.errors import FetchError

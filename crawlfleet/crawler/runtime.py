@@ -14,6 +14,7 @@ from crawlfleet.frontier.nodes import Presence
 from crawlfleet.frontier.store import Store
 from crawlfleet.net.client import HttpClient
 from crawlfleet.net.resolver import Resolver
+from crawlfleet.streams.file_overflow import FileOverflow
 from crawlfleet.streams.interfaces import Overflow, Sink
 from crawlfleet.utils.settings import Settings
 
@@ -23,6 +24,8 @@ class Runtime:
         self, settings: Settings, spiderid: str, store: Store, sink: Sink, overflow: Overflow
     ) -> None:
         self.settings = settings
+        # Under `crawl`, no crawler of another spider can ever join.
+        self.alone = isinstance(overflow, FileOverflow)
         self.store = store
         self.sink = sink
         self.client = HttpClient(settings)
@@ -33,7 +36,7 @@ class Runtime:
         self.plans = Plans(store, settings)
         self.follower = Follower(settings, store, self.admission)
         memory = Memory(store, self.admission, settings.remember_seconds)
-        self.revisits = Revisits(memory, self.admission)
+        self.revisits = Revisits(memory, self.follower)
         self.fetcher = Fetcher(settings, store, self.resolver, self.client, self.courier)
         self.robots = RobotsKeeper(settings, store, self.admission, self.courier, self.fetcher)
 

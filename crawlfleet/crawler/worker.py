@@ -5,7 +5,7 @@ import logging
 from typing import Protocol
 
 from crawlfleet.crawler.fetcher import LeaseLost
-from crawlfleet.crawler.incremental import name_lineage, next_visit
+from crawlfleet.crawler.incremental import name_lineage
 from crawlfleet.crawler.job import (
     FATAL,
     Again,
@@ -18,12 +18,15 @@ from crawlfleet.crawler.job import (
     describe_error,
 )
 from crawlfleet.crawler.records import failure_record
+from crawlfleet.crawler.recrawl import next_visit
 from crawlfleet.crawler.runtime import Runtime
-from crawlfleet.frontier.leases import Lease, Mode, claim_ticket, close_ticket
+from crawlfleet.frontier.leases import Lease, Mode
 from crawlfleet.frontier.requests import Kind
+from crawlfleet.frontier.tickets import claim_ticket, close_ticket
 from crawlfleet.net.errors import FetchError
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.tasks import cancel_all
+from crawlfleet.web.urls import without_login
 
 logger = logging.getLogger(__name__)
 
@@ -92,7 +95,7 @@ class Worker:
         except FATAL:
             raise
         except Exception as error:
-            logger.exception("failed on %r", job.request.url)
+            logger.exception("failed on %r", without_login(job.request.url))
             return Failed("spider_error", describe_error(error))
 
     async def _process(self, job: Job) -> Outcome:
@@ -124,8 +127,6 @@ class Worker:
         match outcome:
             case Again():
                 return _put_back(outcome)
-            case Continued(carried=True):
-                return {}
             case Continued():
                 ending = {"skips": outcome.skips or {}}
             case Delivered(skips):
@@ -138,9 +139,11 @@ class Worker:
                 ending = {"counter": "failed"}
             case Skipped(reason):
                 ending = {"skip": reason}
-        if job.lease.capped:
+        if job.lease.capped and outcome != Continued(carried=True):
             await close_ticket(self._runtime.store, job.request, spent="counter" in ending)
-        if "counter" in ending and (again := next_visit(job)):
+        if outcome != Skipped("max_pages") and (
+            again := next_visit(job, has_record="counter" in ending)
+        ):
             ending |= _put_back(again)
         return ending
 

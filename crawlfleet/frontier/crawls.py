@@ -26,6 +26,8 @@ class Position:
     source: str
     offset: int
     timestamp: int
+    hold: str = ""
+    """For a record that may not come again after a crash: names a hold that lapses."""
 
     @property
     def id(self) -> str:
@@ -54,11 +56,12 @@ async def add_seeds(
     store: Store, admission: Admission, seeding: Seeding, position: Position
 ) -> None:
     home, fields = _addressing(store, seeding.crawl, position)
-    options = seeding.options
+    options, lapse_ms = seeding.options, BATCH_LAPSE_SECONDS * 1000
     opened = await store.run(
         "open_record",
         home,
         options=describe_options(options),
+        lapse_ms=lapse_ms,
         new_pass=options.incremental and bool(seeding.seeds),
         max_pages=seeding.max_pages,
         expires=describe_expiry(seeding.expires),
@@ -88,7 +91,6 @@ async def add_seeds(
         for url, ip in seeding.seeds
     )
     await admission.admit(terms, [admission.item(request) for request in requests])
-    lapse_ms = BATCH_LAPSE_SECONDS * 1000
     await store.run("close_record", home, run=run, batch=seeding.batch, lapse_ms=lapse_ms, **fields)
 
 

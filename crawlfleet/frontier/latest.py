@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.jsonio import Record
+from crawlfleet.web.urls import without_login
 
 KEPT = 20
 KEPT_SECONDS = 86400
@@ -73,7 +74,7 @@ class Notebook:
         )
 
     def _add(self, name: str, record: Record, outcome: str, text: str) -> None:
-        fields = (record["appid"], record["crawlid"], record["url"], outcome, text)
+        fields = (record["appid"], record["crawlid"], without_login(record["url"]), outcome, text)
         self._latest[name].append([field[:TEXT_LENGTH] for field in fields])
 
 

@@ -1,11 +1,9 @@
 """A crawler's side of the frontier: leases, and the reports that end them."""
 
-import base64
 import itertools
 import math
 import secrets
 import time
-import zlib
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -125,31 +123,6 @@ class Lessee:
 
     def _terms(self) -> dict[str, Any]:
         return {"spider": self.spider, "policy": self.policy, "lease_ms": int(self._seconds * 1000)}
-
-
-async def claim_ticket(store: Store, request: QueuedRequest) -> str:
-    """`granted`, `later` or `never`: may this request be one of its crawl's `max_pages`?"""
-    home = store.home_of(request.run)
-    return str(
-        (await store.run("claim_ticket", home, run=request.run, request=request.id))["answer"]
-    )
-
-
-async def close_ticket(store: Store, request: QueuedRequest, *, spent: bool) -> None:
-    home = store.home_of(request.run)
-    await store.run("close_ticket", home, run=request.run, request=request.id, spent=spent)
-
-
-def pack_robots(body: bytes, delay: float, keep: float) -> Record:
-    """The `robots` of a settle report."""
-    rules = {"rules": base64.b64encode(zlib.compress(body)).decode()} if body.strip() else {}
-    return {"delay": round(delay * 1000), "keep": round(keep * 1000), **rules}
-
-
-async def read_robots(store: Store, partition: int, origin: str) -> bytes | None:
-    """None if it has expired since the lease."""
-    rules = (await store.run("read_robots", partition, origin=origin)).get("rules")
-    return zlib.decompress(base64.b64decode(rules)) if rules else None
 
 
 def _as_lease(fields: Record, partition: int, deadline: float) -> Lease:

@@ -1,5 +1,6 @@
-"""What incremental crawls remember from pass to pass, and users' spiders from page to page."""
+"""What incremental crawls remember from pass to pass."""
 
+import time
 from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -18,7 +19,8 @@ class KnownPage:
     etag: str | None
     last_modified: str | None
     followed_under: str
-    """The lineage that has all its links, if one has."""
+    followed_at: float
+    """The lineage that has all its links, if one has, and when that was last kept alive."""
     request: str
     change: str
     """The request that last fetched it and what that found, for when a crash repeats it."""
@@ -41,8 +43,10 @@ class Memory:
         for start in range(0, len(urls), BATCH):
             await self._links(lineage, add=urls[start : start + BATCH], depth=depth)
 
-    async def forget_link(self, lineage: str, url: str) -> None:
-        await self._links(lineage, remove=url)
+    def has_links(self, page: KnownPage, lineage: str) -> bool:
+        """Whether the lineage can stand in for the page's links, and has not expired since."""
+        age_ms = (time.time() - page.followed_at) * 1000
+        return page.followed_under == lineage and age_ms < 0.9 * self._keep_ms
 
     async def recall_links(self, lineage: str) -> AsyncIterator[dict[str, int]]:
         """Slices of URLs with their depths."""
@@ -68,11 +72,3 @@ class Memory:
         return await self._store.run(
             "remember_links", partition, name=lineage, keep_ms=self._keep_ms, **fields
         )
-
-
-async def swap_cookies(
-    store: Store, run: str, jar: str, changes: dict[str, str | bool]
-) -> dict[str, str]:
-    """A jar's cookies by identity, after setting `changes`; False deletes one."""
-    reply = await store.run("swap_cookies", store.home_of(run), run=run, jar=jar, changes=changes)
-    return dict(reply["cookies"])

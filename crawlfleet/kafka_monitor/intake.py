@@ -12,7 +12,7 @@ from crawlfleet.plugins.base import ID, Context
 from crawlfleet.plugins.registry import parse_json, validate
 from crawlfleet.streams.consumer import Incoming
 from crawlfleet.streams.interfaces import Sink
-from crawlfleet.utils.errors import CrawlfleetError, InvalidRequest
+from crawlfleet.utils.errors import CrawlfleetError, InvalidRequest, monitor_failure
 from crawlfleet.utils.jsonio import Record
 
 logger = logging.getLogger(__name__)
@@ -42,8 +42,7 @@ class Intake:
                 raise
             except Exception as error:
                 logger.exception("failed on the record at offset %d", record.offset)
-                cause = f"the monitor failed on it with {type(error).__name__}; see its log"
-                await self._reject(record, fields, InvalidRequest(None, cause))
+                await self._reject(record, fields, InvalidRequest(None, monitor_failure(error)))
 
     async def _dispatch(self, fields: Record, record: Incoming) -> None:
         plugin = validate(fields)

@@ -30,7 +30,7 @@ async def run_kafka_monitor(
         logger.info("reading %s", topic)
         await presence.beat()
 
-    group = f"{settings.topic_prefix}.kafka-monitor"
+    group = Topics(settings).monitor_group
     await first_of(
         consume(settings, topic, group, intake.take, joined.set), admission.drain(), beat()
     )

@@ -137,12 +137,12 @@ class LocalCrawl:
             incremental = request.get("incremental") or request.get("recrawl")
             # Named by its content, so that a resumed crawl knows which requests it already has.
             named = encode([count, request, next_pass if incremental else 0])
-            position = Position(hashlib.blake2b(named, digest_size=12).hexdigest(), 0, 0)
+            position = Position(hashlib.blake2b(named, digest_size=12).hexdigest(), 0, 0, "crawl")
             await plugin.handle(request | {"batch": batch}, position, context, admission)
         if (run := await current_run(store, crawl)) and not run.closed:
             last = {**crawl.ids, "urls": [], "batch": batch | {"last": True}}
             await plugin.handle(
-                last, Position("end", time.time_ns() // 1000_000, 0), context, admission
+                last, Position("end", time.time_ns() // 1000_000, 0, "crawl"), context, admission
             )
 
     async def _supervise(self) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from crawlfleet.crawler.service import run_crawler
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.crawls import Position
+from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.frontier.rules import Tuning, default_policy, read_tuning
 from crawlfleet.frontier.store import Store, open_store
 from crawlfleet.plugins.base import Context
@@ -90,7 +91,7 @@ class _Feeder:
         findings, started = self._findings, time.monotonic()
         await self._try_once()
         domain = self._admission.domain_of(findings.url)
-        policy = default_policy(self._context.settings, "link")
+        policy = default_policy(self._context.settings, LINK_SPIDER)
         while findings.seconds < seconds and not findings.banned:
             await self._feed(findings.served + findings.refused + _QUEUED - self._fed)
             findings.tuning = await read_tuning(self._context.store, domain, policy)
@@ -114,7 +115,7 @@ class _Feeder:
 
     async def _feed(self, count: int) -> None:
         if count > 0:
-            request = {"appid": "crawlfleet", "crawlid": "probe", "spiderid": "link"}
+            request = {"appid": "crawlfleet", "crawlid": "probe", "spiderid": LINK_SPIDER}
             seeds = {"urls": [self._findings.url] * count}
             position = Position("probe", next(self._records), 0)
             await CrawlPlugin().handle(request | seeds, position, self._context, self._admission)

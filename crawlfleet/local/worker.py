@@ -18,6 +18,7 @@ from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.logs import configure_logging
 from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import run_until_signal
+from crawlfleet.web.urls import without_login
 
 # Exit codes after which a restart would not help.
 FAILED = 3
@@ -41,7 +42,8 @@ class _Explaining:
     async def event(self, record: Record) -> None:
         if self._shown < SHOWN_FAILURES:
             self._shown += 1
-            logger.warning("%s failed: %s", record["url"], ascii(record["error"]["message"])[1:-1])
+            url = without_login(record["url"])
+            logger.warning("%s failed: %s", url, ascii(record["error"]["message"])[1:-1])
         await self._sink.event(record)
 
 

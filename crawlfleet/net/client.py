@@ -38,11 +38,6 @@ class HttpClient:
         """Of all replies so far, headers included and TLS framing not."""
         return self._pool.bytes_received
 
-    @property
-    def open_sockets(self) -> int:
-        """Connecting, busy and idle."""
-        return len(self._pool.open)
-
     def limit_idle(self, count: int) -> None:
         """Keep at most this many idle connections. Call it before the first fetch."""
         self._pool.limit = count

@@ -2,22 +2,25 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from importlib.metadata import entry_points
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from jsonschema import Draft202012Validator, SchemaError
+from redis.exceptions import RedisError
 
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.crawls import Position
 from crawlfleet.frontier.outbox import Job
+from crawlfleet.frontier.store import Store
 from crawlfleet.plugins.base import ID, Context, Plugin
-from crawlfleet.utils.errors import UsageError
+from crawlfleet.utils.errors import CrawlfleetError, InvalidRequest, UsageError
 from crawlfleet.utils.jsonio import Record, encode
 from crawlfleet.utils.loading import load_object
 from crawlfleet.utils.redis_client import Redis, persist
 
+T = TypeVar("T")
 ENTRY_POINTS = "crawlfleet.plugins"
 
 
@@ -70,9 +73,7 @@ class Extension(Plugin):
         self, fields: Record, position: Position, context: Context, admission: Admission
     ) -> None:
         store = context.store
-        further = await persist(
-            lambda: self._plugin.handle(dict(fields), store.redis), store.outage
-        )
+        further = await _call(self._plugin.handle, fields, store)
         checked = [(self._validate(request), request) for request in further or ()]
         for index, (plugin, request) in enumerate(checked):
             place = replace(position, source=f"{position.source}/{index}")
@@ -81,10 +82,20 @@ class Extension(Plugin):
 
     async def respond(self, job: Job, context: Context) -> Record:
         fields, store = job.content["fields"], context.store
-        reply = await persist(lambda: self._plugin.respond(dict(fields), store.redis), store.outage)
+        reply = await _call(self._plugin.respond, fields, store)
         # What cannot be written fails here, as this job's error, and not in the sink.
         encode(reply)
         return reply | {name: fields[name] for name in ("action", "appid", "uuid")}
+
+
+async def _call(method: Callable[[Record, Redis], Awaitable[T]], fields: Record, store: Store) -> T:
+    """Waits out a Redis that is away. What else the plugin raises must not stop the monitor."""
+    try:
+        return await persist(lambda: method(dict(fields), store.redis), store.outage)
+    except InvalidRequest:
+        raise
+    except (RedisError, CrawlfleetError) as error:
+        raise RuntimeError("the plugin failed") from error
 
 
 def find_extensions(specs: Iterable[str], validate: Callable[[Record], Plugin]) -> list[Extension]:

@@ -10,7 +10,7 @@ from crawlfleet.frontier.backlog import (
     largest_domains,
     open_runs,
 )
-from crawlfleet.frontier.nodes import Node, Tally, live_nodes, read_tallies
+from crawlfleet.frontier.nodes import ROLES, Node, Tally, live_nodes, read_tallies
 from crawlfleet.frontier.outbox import Job
 from crawlfleet.frontier.runs import read_run, read_totals
 from crawlfleet.frontier.store import Store
@@ -18,7 +18,6 @@ from crawlfleet.plugins.base import ID, Context, Plugin, object_schema
 from crawlfleet.utils.jsonio import Record
 
 Tallies = defaultdict[tuple[str, ...], Tally]
-_PARTS = ("kafka-monitor", "redis-monitor", "crawler", "rest")
 
 
 class StatsPlugin(Plugin):
@@ -30,7 +29,7 @@ class StatsPlugin(Plugin):
         {
             "appid": ID,
             "uuid": ID,
-            "stats": {"enum": ["all", *_PARTS, "spider", "machine", "queue", None]},
+            "stats": {"enum": ["all", *ROLES, "spider", "machine", "queue", None]},
         },
     )
 
@@ -46,7 +45,7 @@ class StatsPlugin(Plugin):
         asked, store = fields.get("stats") or "all", context.store
         tallies, nodes = await read_tallies(store), await live_nodes(store)
         if asked == "all":
-            parts = {part: await self._part(part, store, tallies, nodes) for part in _PARTS}
+            parts = {part: await self._part(part, store, tallies, nodes) for part in ROLES}
         else:
             parts = await self._part(asked, store, tallies, nodes)
         return fields | {"stats": asked} | parts

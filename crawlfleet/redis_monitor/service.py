@@ -18,6 +18,7 @@ from crawlfleet.plugins.base import Context
 from crawlfleet.plugins.registry import PLUGINS
 from crawlfleet.redis_monitor.review import review_run
 from crawlfleet.streams.interfaces import Sink
+from crawlfleet.utils.errors import monitor_failure
 from crawlfleet.utils.redis_client import persist
 from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import cancel_all, first_of, wait_for_event
@@ -27,6 +28,7 @@ logger = logging.getLogger(__name__)
 # Per partition.
 JOBS_AT_ONCE = 50
 REVIEWS_AT_ONCE = 16
+_ECHOED = ("action", "appid", "uuid", "crawlid", "spiderid")
 
 
 async def run_redis_monitor(settings: Settings, store: Store, sink: Sink) -> None:
@@ -130,8 +132,8 @@ class _Desk:
             except Exception as error:
                 logger.exception("failed on a %s job", job.content["plugin"])
                 self._presence.count("fail")
-                cause = f"the monitor failed on it with {type(error).__name__}; see its log"
-                reply = job.content["fields"] | {"error": {"field": None, "message": cause}}
+                reply = {k: v for k, v in job.content["fields"].items() if k in _ECHOED}
+                reply["error"] = {"field": None, "message": monitor_failure(error)}
             await self._sink.event(reply)
             await keep_reply(self._context.store, job.content["fields"], reply)
             await outbox.finish_job(self._context.store, job)

@@ -7,10 +7,9 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from crawlfleet.frontier.nodes import ROLES
 from crawlfleet.overview.activity import Activity
 from crawlfleet.overview.observer import Overview
-
-_ROLES = ("kafka-monitor", "redis-monitor", "crawler", "rest")
 
 
 def render_metrics(overview: Overview) -> bytes:
@@ -49,7 +48,7 @@ def _of_activity(activity: Activity) -> Iterator[Metric]:
         for value, tally in tallies.items():
             counter.add_metric([value], tally["lifetime"])
         yield counter
-    roles = dict.fromkeys(_ROLES, 0) | Counter(node.role for node in activity.services)
+    roles = dict.fromkeys(ROLES, 0) | Counter(node.role for node in activity.services)
     yield _gauge("services", "Live services.", "role", roles)
     held_back = sum(bool(node.held_back) for node in activity.services)
     for name, text, number in (

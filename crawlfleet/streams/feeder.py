@@ -5,11 +5,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Self
 
-from kafka import errors
-
 from crawlfleet.streams.connection import abort_producer, open_producer
 from crawlfleet.streams.diagnosis import explained
 from crawlfleet.streams.errors import KafkaUnavailable
+from crawlfleet.streams.producer import TOO_LARGE
 from crawlfleet.streams.topics import Topics, crawl_key, ensure_topics
 from crawlfleet.utils.jsonio import Record, encode
 from crawlfleet.utils.settings import MIB, Settings
@@ -61,7 +60,7 @@ class Feeder:
         with explained(self._settings):
             try:
                 stored = sent.get(self._settings.kafka_timeout_seconds)
-            except (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError):
+            except TOO_LARGE:
                 raise KafkaUnavailable(
                     f"{self._topic} refuses a request of {size} bytes; split the request, "
                     "or raise the topic's max.message.bytes"

@@ -35,7 +35,7 @@ def end_offsets(settings: Settings, topic: str) -> dict[int, int]:
 def read_lags(settings: Settings) -> list[Lag]:
     """Of each group on each standard topic that it reads. Raises KafkaUnavailable."""
     topics, prefix = Topics(settings), f"{settings.topic_prefix}."
-    monitors = f"{prefix}kafka-monitor"
+    monitors = topics.monitor_group
     with explained(settings), open_admin(settings) as admin:
         partitions = _partitions(admin, {*topics.standard} & {*admin.list_topics()})
         if not partitions:

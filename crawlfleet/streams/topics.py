@@ -29,6 +29,7 @@ class Topics:
         self.crawled = f"{self._prefix}.crawled_firehose"
         self.outbound = f"{self._prefix}.outbound_firehose"
         self.overflow = f"{self._prefix}.overflow"
+        self.monitor_group = f"{self._prefix}.kafka-monitor"
         self.standard = (self.incoming, self.crawled, self.outbound, self.overflow)
 
     def crawled_for(self, appid: str) -> str:

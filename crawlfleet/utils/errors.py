@@ -13,6 +13,11 @@ class UsageError(CrawlfleetError):
     exit_code = 2
 
 
+def monitor_failure(error: Exception) -> str:
+    """What a requester is told of an unforeseen error, whose own message may hold a secret."""
+    return f"the monitor failed on it with {type(error).__name__}; see its log"
+
+
 class InvalidRequest(CrawlfleetError):
     """A request that cannot be acted on. The message never quotes a cookie or header value."""
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 
 from crawlfleet.web.encodings import decode, find_encoding
-from crawlfleet.web.links import MAX_LINKS, Link, LinkCollector, base_url, relations
-from crawlfleet.web.markup import attribute, plain_text, start_tags, text_of
+from crawlfleet.web.links import Link, LinkCollector, base_url, relations
+from crawlfleet.web.markup import attribute, plain_text, start_tags
 from crawlfleet.web.media import Kind, kind_of
 from crawlfleet.web.urls import MAX_URL_LENGTH, host_of, resolve
 
-__all__ = ["MAX_LINKS", "Document", "Link", "read_document"]
+__all__ = ["Document", "Link", "read_document"]
 
 MAX_TITLE = 1000
 _MAX_STYLESHEETS = 100
@@ -44,10 +44,6 @@ class Document:
         encoding = self.encoding or "utf-8"
         urls = (resolve(h, base or self.url, encoding) for h in hrefs[:_MAX_STYLESHEETS] if h)
         return list(dict.fromkeys(url for url in urls if url and len(url) <= MAX_URL_LENGTH))
-
-    def visible_text(self) -> str:
-        """The words that a reader sees, parted by single spaces."""
-        return text_of(self.html, " ") if self.html else " ".join((self.text or "").split())
 
 
 def read_document(

@@ -7,6 +7,11 @@ from publicsuffixlist import PublicSuffixList
 from crawlfleet.web.urls import host_of, normal_host, parse_seed
 
 
+def site_at(url: str) -> str:
+    """The site of a normal URL."""
+    return site_of(host_of(url))
+
+
 @lru_cache(maxsize=16384)
 def site_of(host: str) -> str:
     """The registered domain, by the public suffix list with its private section.

@@ -89,6 +89,11 @@ def origin_of(url: str) -> str:
     return f"{scheme}//{authority.rpartition('@')[2]}"
 
 
+def without_login(url: str) -> str:
+    """A normal URL as it may be logged, or sent as a referer."""
+    return origin_of(url) + url[url.index("/", len("https://")) :]
+
+
 def path_of(url: str) -> str:
     """The path of a normal URL, without the query."""
     return url[url.find("/", len("https://")) :].partition("?")[0]

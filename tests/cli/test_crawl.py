@@ -98,3 +98,9 @@ def test_a_terminal_shows_progress_and_a_reader_may_leave_early(site):
     os.close(theirs)
     assert b" to go" in shown
     assert b"Traceback" not in shown
+
+
+def test_a_urls_password_stays_out_of_the_log(crawl):
+    done = crawl(f"http://user:hunter2@127.0.0.1:{free_port()}/")
+    assert "failed: " in done.stderr
+    assert "hunter2" not in done.stderr

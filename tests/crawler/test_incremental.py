@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from tests.support.fleet import command, json_lines
 from tests.support.sites import prose
-from tests.support.web_server import Response
+from tests.support.web_server import Raw, Response
 
 
 class Versioned:
@@ -149,3 +149,39 @@ def test_the_same_crawl_command_makes_the_next_pass(site, tmp_path):
     served.pages["/2"] = "other"
     second = json_lines(command("crawl", *arguments).stdout)
     assert marks(second) == {"unchanged": {"0", "1"}, "changed": {"2"}}
+
+
+async def test_later_passes_of_a_seed_that_redirects_give_each_page_once(make_cluster, site):
+    cluster = await make_cluster(robots_seconds=0.01)
+    site.handler = served = Versioned({"/0": page(0, [1]), "/1": page(1, [0, 2]), "/2": page(2)})
+    site.routes["/"] = Response(status=301, headers={"Location": "/0"})
+    changes = []
+    for there in (True, False, True):
+        # The first attempt at robots.txt fails, which costs the seed one of its own.
+        replies = iter([Raw(b"")] * 2)
+        site.routes["/robots.txt"] = lambda _, replies=replies: next(replies, "")
+        served.pages["/2"] = page(2) if there else None
+        cluster.pages.clear()
+        await cluster.crawl(site.url(), maxdepth=-1, incremental=True)
+        assert cluster.paths == ["/0", "/1", "/2"]
+        changes += [p["change"] for p in cluster.pages if p["url"] == site.url("/2")]
+    assert changes == ["new", "gone", "new"]
+
+
+async def test_a_later_pass_does_not_fetch_what_the_link_filter_refuses(
+    make_cluster, site, tmp_path
+):
+    (tmp_path / "odd.py").write_text("def keep(url, source):\n    return not url.endswith('/2')\n")
+    cluster = await make_cluster(link_filter=f"{tmp_path}/odd.py:keep")
+    site.handler = Versioned({"/0": page(0, [1, 2]), "/1": page(1, [2]), "/2": page(2)})
+    for _ in range(2):
+        await cluster.crawl(site.url("/0"), maxdepth=-1, incremental=True)
+    assert cluster.paths == ["/0", "/0", "/1", "/1"]
+
+
+async def test_recrawl_keeps_a_url_that_redirects_for_a_while_and_ends_at_max_pages(cluster, site):
+    away = Response(status=302, headers={"Location": "/maintenance"})
+    replies = iter(["first", away, away])
+    site.routes = {"/": lambda _: next(replies, "back"), "/maintenance": "soon"}
+    await cluster.crawl(site.url(), recrawl={"min_seconds": 0.3, "max_seconds": 0.3}, max_pages=5)
+    assert [p["body"] for p in cluster.pages] == ["first", "soon", "soon", "back", "back"]

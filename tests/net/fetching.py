@@ -17,7 +17,7 @@ async def client_with(**settings):
         yield client
     finally:
         await client.close()
-    assert client.open_sockets == 0
+    assert open_sockets(client) == 0
 
 
 def get(client, url, **options):
@@ -35,3 +35,8 @@ async def until(condition):
     async with asyncio.timeout(20):
         while not condition():
             await asyncio.sleep(0.01)
+
+
+def open_sockets(client) -> int:
+    """Connecting, busy and idle."""
+    return len(client._pool.open)

@@ -7,7 +7,7 @@ import pytest
 
 from crawlfleet.net import connection
 from crawlfleet.net.errors import FetchError
-from tests.net.fetching import client_with, failure, get, until
+from tests.net.fetching import client_with, failure, get, open_sockets, until
 from tests.support.web_server import Raw, Response, WebServer, directory
 
 
@@ -83,7 +83,7 @@ async def test_replies_with_and_without_a_body_share_one_connection(client, web,
     assert (await get(client, web.url("/big.png"))).body == big
     assert web.connections == 1
     cut = await get(client, web.url("/big.png"), max_bytes=10)
-    assert (cut.body, cut.truncated, client.open_sockets) == (big[:10], True, 0)
+    assert (cut.body, cut.truncated, open_sockets(client)) == (big[:10], True, 0)
 
 
 async def test_a_changed_address_gets_a_new_connection(client, web):
@@ -96,14 +96,14 @@ async def test_idle_connections_are_capped_oldest_first(web):
     async with client_with(idle_connections=2) as client:
         for name in "abacab":
             await get(client, web.url(host=f"{name}.test"))
-        assert (client.open_sockets, web.connections) == (2, 4)
+        assert (open_sockets(client), web.connections) == (2, 4)
 
 
 async def test_idle_connections_expire(client, web, monkeypatch):
     monkeypatch.setattr(connection, "IDLE_SECONDS", 0.05)
     await get(client, web.url())
-    assert client.open_sockets == 1
-    await until(lambda: client.open_sockets == 0)
+    assert open_sockets(client) == 1
+    await until(lambda: open_sockets(client) == 0)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ async def test_a_drip_fed_reply_times_out(web):
     web.routes["/"] = Raw(drip())
     async with client_with(fetch_seconds=0.3) as client:
         error = await failure(get(client, web.url()))
-        assert (error.kind, error.retry, client.open_sockets) == ("timeout", True, 0)
+        assert (error.kind, error.retry, open_sockets(client)) == ("timeout", True, 0)
 
 
 async def test_cancelling_closes_the_socket(client, web):
@@ -141,14 +141,14 @@ async def test_cancelling_closes_the_socket(client, web):
     task.cancel()
     await asyncio.wait([task])
     assert task.cancelled()
-    assert client.open_sockets == 0
+    assert open_sockets(client) == 0
 
 
 async def test_dead_and_silent_addresses_are_passed_over(client, web):
     with black_hole(web.port):
         reply = await get(client, web.url(), addresses=["127.0.0.3", "127.0.0.2", "127.0.0.1"])
         assert (reply.ip, len(web.log)) == ("127.0.0.1", 1)
-        await until(lambda: client.open_sockets == 1)
+        await until(lambda: open_sockets(client) == 1)
 
 
 async def test_a_refused_or_silent_connection_says_so(client, web):
@@ -158,7 +158,7 @@ async def test_a_refused_or_silent_connection_says_so(client, web):
     with black_hole() as port:
         async with client_with(fetch_seconds=0.4) as hasty:
             error = await failure(get(hasty, f"http://a.test:{port}/", addresses=["127.0.0.2"]))
-            assert (error.kind, hasty.open_sockets) == ("timeout", 0)
+            assert (error.kind, open_sockets(hasty)) == ("timeout", 0)
 
 
 async def test_an_ipv6_site_is_fetched(client):

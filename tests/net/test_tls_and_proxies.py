@@ -7,7 +7,7 @@ import trustme
 from crawlfleet.net.client import HttpClient
 from crawlfleet.utils.errors import UsageError
 from crawlfleet.utils.settings import Settings
-from tests.net.fetching import client_with, failure, get
+from tests.net.fetching import client_with, failure, get, open_sockets
 from tests.support.proxy_server import ProxyServer
 from tests.support.web_server import WebServer
 
@@ -45,7 +45,7 @@ async def test_a_trusted_certificate_must_name_the_host(client, site):
         assert (await get(client, site.url(host=host))).body == b"secure"
     assert site.connections == 3
     error = await failure(get(client, site.url(host="b.test")))
-    assert (error.kind, error.retry, client.open_sockets) == ("tls", False, 3)
+    assert (error.kind, error.retry, open_sockets(client)) == ("tls", False, 3)
 
 
 async def test_an_unverified_connection_never_serves_a_verified_request(site):
@@ -79,7 +79,7 @@ async def test_a_port_that_speaks_no_tls_is_a_tls_error(client, answer):
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
         url = f"https://a.test:{server.sockets[0].getsockname()[1]}/"
         error = await failure(get(client, url))
-    assert (error.kind, error.retry, client.open_sockets) == ("tls", not answer, 0)
+    assert (error.kind, error.retry, open_sockets(client)) == ("tls", not answer, 0)
 
 
 def test_a_ca_file_without_certificates_is_a_usage_error():

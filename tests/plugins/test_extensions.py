@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import redis
 
 from crawlfleet import RequestPlugin
 from crawlfleet.plugins.extensions import find_extensions
@@ -59,3 +60,12 @@ class Malformed(RequestPlugin):
 def test_a_bad_plugin_is_a_usage_error(name, cause):
     with pytest.raises(UsageError, match=cause):
         find_extensions([f"{__file__}:{name}"], validate)
+
+
+def test_a_plugins_mistake_with_redis_is_its_requests_alone(make_fleet, redis_server, redis_url):
+    fleet = make_fleet(crawlers=0, plugins=f"{EXAMPLES}/wiki_plugin.py:Articles")
+    with redis.Redis.from_url(redis_url) as client:
+        client.set("articles:app", "not a set")
+    request = {"action": "articles", "appid": "app", "uuid": "1", "wiki": "a.test", "titles": ["x"]}
+    assert fleet.reply_to(request)["action"] == "rejected"
+    assert fleet.ask()["state"] == "unknown"

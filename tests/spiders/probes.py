@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import ClassVar
 
+import redis
 import scrapy
 from scrapy.exceptions import CloseSpider, DropItem
 from scrapy.spiders import SitemapSpider
@@ -137,3 +138,33 @@ class Taker(scrapy.Spider):
 
     def parse(self, response):
         yield {"got": response.text}
+
+
+class Token:
+    """Fetches a token before the request itself, and has a Redis of its own that fails."""
+
+    def __init__(self, crawler):
+        self.crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler):
+        return cls(crawler)
+
+    async def process_request(self, request):
+        if not request.url.endswith("/token"):
+            await self.crawler.engine.download_async(scrapy.Request(SITE + "/token"))
+
+    def process_item(self, item):
+        if item["fails"]:
+            raise redis.DataError("the project's own")
+        return item
+
+
+class Awkward(scrapy.Spider):
+    name = "awkward"
+    custom_settings: ClassVar = {"DOWNLOADER_MIDDLEWARES": {Token: 1}, "ITEM_PIPELINES": {Token: 1}}
+
+    def parse(self, response):
+        yield {"fails": response.url.endswith("/fails")}
+        if response.url.endswith("/hands"):
+            yield scrapy.Request(SITE + "/gift", meta={"spiderid": "taker"})

@@ -117,3 +117,14 @@ def test_a_spider_that_cannot_be_loaded_is_a_usage_error(spider, cause, env):
     done = command("crawl", "--spider", spider, env=env)
     assert (done.returncode, "Traceback" in done.stderr) == (2, False)
     assert cause in done.stderr
+
+
+def test_a_projects_own_troubles_harm_only_their_page(site, env, tmp_path):
+    site.routes["/loop"] = Response(status=302, headers={"Location": "/loop"})
+    urls = [site.url(path) for path in ("/fine", "/fails", "/hands", "/loop")]
+    env |= {"CRAWLFLEET_DOMAIN_CONCURRENCY": "1"}
+    records = crawl("Awkward", *urls, env=env, cwd=tmp_path)
+    assert sorted(r["url"] for r in records if "item" in r) == [urls[0], urls[2]]
+    errors = {r["url"]: r["error"] for r in records if "error" in r}
+    assert [errors[url]["kind"] for url in urls[1:]] == ["spider_error"] * 2 + ["redirect_loop"]
+    assert "`crawl` runs one spider" in errors[urls[2]]["message"]

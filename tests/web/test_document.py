@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawlfleet.web.document import read_document
+from crawlfleet.web.markup import text_of
 
 PAGE = "http://a.test/d/p.html"
 HTML = b"<!-- x --> <!DOCTYPE html><a href=/1>"
@@ -45,12 +46,12 @@ def test_the_title_is_the_first_outside_svg(want_links):
     assert (document.title, len(document.links)) == ("A & <B>", want_links)
 
 
-def test_style_sheets_and_visible_text_are_read_on_demand():
+def test_style_sheets_are_read_on_demand():
     body = b"""<title>no</title><base href=/b/><link rel="Stylesheet" href=s.css><link rel=icon
         href=i><style>no</style><p>one<p title="no>">two &lt; 3<!-- no --><script>no</script>"""
     document = read_document(PAGE, body, b"text/html", want_links=False)
     assert document.stylesheets() == ["http://a.test/b/s.css"]
-    assert document.visible_text() == "one two < 3"
+    assert text_of(document.html, " ") == "one two < 3"
 
 
 @pytest.mark.parametrize(
@@ -72,7 +73,7 @@ def test_a_pathological_page_ends_and_keeps_its_links(start, repeated):
     document = read_document(PAGE, body, None, want_links=True)
     assert document.links[0].url == "http://a.test/1"
     assert len(document.links[0].text) <= 500
-    assert len(document.visible_text()) <= len(body)
+    assert len(text_of(document.html, " ")) <= len(body)
 
 
 MARKUP = st.sampled_from(
@@ -86,6 +87,6 @@ def test_any_bytes_as_page_and_headers_give_valid_text(body, content_type, refre
     document = read_document(
         PAGE, body, content_type, want_links=True, refresh=refresh, robots_tag=robots_tag
     )
-    texts = [document.text, document.title, document.visible_text(), *document.stylesheets()]
+    texts = [document.text, document.title, text_of(document.html, " "), *document.stylesheets()]
     texts += [link.url + link.text for link in document.links]
     assert all(text.encode().decode() == text for text in texts if text)

@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
-from crawlfleet.web.document import MAX_LINKS, Document, read_document
+from crawlfleet.web.document import Document, read_document
+from crawlfleet.web.links import MAX_LINKS
 from crawlfleet.web.urls import MAX_URL_LENGTH, resolve
 
 PAGE = "http://a.test/d/p.html"

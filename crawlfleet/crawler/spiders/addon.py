@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+import sys
 from typing import Self
 
 from scrapy import signals
 from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
 
 from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.crawler.serving import serve
@@ -16,6 +18,9 @@ from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.tasks import cancel_all
 
 logger = logging.getLogger(__name__)
+
+# These Scrapy commands fetch by themselves, and would wait for the cluster for ever.
+_LOCAL_COMMANDS = ("bench", "check", "fetch", "parse", "shell", "view")
 
 
 class Addon:
@@ -30,6 +35,8 @@ class Addon:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
+        if sys.argv[1:2] and sys.argv[1] in _LOCAL_COMMANDS:
+            raise NotConfigured
         return cls(crawler)
 
     def _start(self) -> None:

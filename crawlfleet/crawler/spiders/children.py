@@ -8,7 +8,7 @@ from scrapy import Request, Spider
 
 from crawlfleet.crawler.following import LEVEL_STEP
 from crawlfleet.crawler.job import Again, Failed, Outcome, child_of
-from crawlfleet.crawler.redirects import admit_hop, hop_to
+from crawlfleet.crawler.redirects import admit_hop, hop_to, out_of_scope
 from crawlfleet.crawler.spiders.payloads import to_payload
 from crawlfleet.crawler.spiders.values import NotStorable
 from crawlfleet.crawler.spiders.visit import Visit
@@ -17,8 +17,8 @@ from crawlfleet.frontier.crawls import Position, Seeding, add_seeds
 from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.utils.jsonio import Record
-from crawlfleet.web.domains import site_of
-from crawlfleet.web.urls import MAX_URL_LENGTH, host_of, resolve
+from crawlfleet.web.domains import site_at
+from crawlfleet.web.urls import MAX_URL_LENGTH, resolve
 
 _PRIORITY_RANGE = 10**9
 
@@ -45,7 +45,15 @@ async def admit_children(visit: Visit, spider: Spider) -> Counter[str]:
             continue
         queued, priority = _placed(visit, child, url, payload)
         if (target := str(child.meta.get("spiderid") or spider.name)) != spider.name:
-            await _hand_over(visit, target, queued, Position(f"{job.request.id}/{batch}", index, 0))
+            if visit.runtime.alone:
+                visit.problems.append(f"meta['spiderid'] is {target}, and `crawl` runs one spider")
+                continue
+            await _hand_over(
+                visit,
+                target,
+                queued,
+                Position(f"{job.request.id}/{batch}", index, 0, job.request.id),
+            )
         else:
             groups[priority, child.dont_filter].append(admission.item(queued))
     for (priority, bypass), items in groups.items():
@@ -76,8 +84,8 @@ async def admit_successor(visit: Visit, spider: Spider, successor: Request) -> O
     ):
         changed = replace(request, payload=payload, attempts=request.attempts + 1)
         return Again(job.retry_delay(visit.runtime.settings), changed)
-    if host_of(url) != host_of(request.url) and (option := job.plan.scope.seed_refusal(url)):
-        return Failed("out_of_scope", f"a redirect leads to a URL that {option} rules out", url)
+    if refused := out_of_scope(job, url):
+        return refused
     hop = replace(hop_to(job, url), payload=payload)
     return await admit_hop(job, hop, admission, bypass=successor.dont_filter)
 
@@ -88,7 +96,7 @@ def _refusal(visit: Visit, url: str) -> str | None:
         return None
     if not job.plan.follows_from(job.request):
         return "maxdepth"
-    return job.plan.refusal(url, site_of(host_of(job.request.url)))
+    return job.plan.refusal(url, site_at(job.request.url))
 
 
 def _placed(visit: Visit, child: Request, url: str, payload: Record) -> tuple[QueuedRequest, int]:

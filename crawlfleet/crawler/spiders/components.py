@@ -21,7 +21,7 @@ class SpiderScheduler(LeasedScheduler):
         visit = CURRENT.get()
         if visit is None or visit.over:
             logger.error(
-                "dropped %r: only a callback, an errback or start() can add to a crawl", request
+                "dropped a request: only a callback, an errback or start() can add to a crawl"
             )
             return False
         if request is visit.request and not visit.scheduled:

@@ -10,10 +10,10 @@ from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
 
 from crawlfleet.crawler.spiders.visit import CURRENT
-from crawlfleet.frontier.memory import swap_cookies
+from crawlfleet.frontier.cookies import swap_cookies
 from crawlfleet.utils import jsonio
-from crawlfleet.web.domains import site_of
-from crawlfleet.web.urls import host_of, resolve
+from crawlfleet.web.domains import site_at
+from crawlfleet.web.urls import resolve
 
 MAX_COOKIE_CHARACTERS = 8192
 
@@ -42,7 +42,7 @@ class SharedCookiesMiddleware(CookiesMiddleware):
         visit, url, label = CURRENT.get(), resolve(request.url), request.meta.get("cookiejar")
         if visit is None or url is None or request.meta.get("dont_merge_cookies"):
             return
-        place = (visit.runtime.store, visit.job.request.run, f"{site_of(host_of(url))} {label!a}")
+        place = (visit.runtime.store, visit.job.request.run, f"{site_at(url)} {label!a}")
         before, jar = await swap_cookies(*place, {}), CookieJar()
         for stored in before.values():
             jar.set_cookie(Cookie(**jsonio.decode(stored), rest={}))

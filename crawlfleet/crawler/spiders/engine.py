@@ -1,5 +1,6 @@
 """A Scrapy engine with a user's spider and components, driven by jobs from the frontier."""
 
+import asyncio
 import logging
 from collections import Counter
 from typing import Any
@@ -13,7 +14,6 @@ from twisted.python.failure import Failure
 from crawlfleet.crawler import engine_hooks
 from crawlfleet.crawler.fetcher import LeaseLost
 from crawlfleet.crawler.job import (
-    FATAL,
     Continued,
     Delivered,
     Failed,
@@ -26,7 +26,6 @@ from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.crawler.spiders.children import admit_children, admit_successor
 from crawlfleet.crawler.spiders.handler import scrapy_error
 from crawlfleet.crawler.spiders.payloads import to_request
-from crawlfleet.crawler.spiders.values import NotStorable
 from crawlfleet.crawler.spiders.visit import CURRENT, Visit
 from crawlfleet.frontier.admission import BATCH
 from crawlfleet.frontier.crawls import Position, steer
@@ -74,7 +73,8 @@ class SpiderEngine:
             return
         try:
             request = to_request(job.request, job.plan.options, self._spider)
-        except NotStorable:
+        except Exception:
+            # That is then why it failed, and the failure record says so.
             return
         CURRENT.set(visit := Visit(self._runtime, job, request))
         error = scrapy_error(failed.kind, failed.message)
@@ -83,23 +83,31 @@ class SpiderEngine:
 
     async def _start(self, job: Job) -> Outcome:
         CURRENT.set(visit := Visit(self._runtime, job, None))
+        visit.give_up_slot()
         skips: Counter[str] = Counter()
+        reading = asyncio.create_task(self._read_start(visit))
+        try:
+            # `start()` may be slow or endless, so what it has yielded goes in meanwhile.
+            while (await asyncio.wait([reading], timeout=0.05))[1]:
+                skips += await admit_children(visit, self._spider)
+        finally:
+            reading.cancel()
+        skips += await self._wind_up(visit)
+        return _problem(visit) or Continued(skips=dict(skips))
+
+    async def _read_start(self, visit: Visit) -> None:
         try:
             async for output in await engine_hooks.start_outputs(self._engine):
                 if isinstance(output, Request):
                     self._engine.crawl(output)
                 else:
                     await engine_hooks.process_item(self._engine, output)
-                if len(visit.children) >= BATCH:
-                    skips += await admit_children(visit, self._spider)
-        except FATAL:
-            raise
+                while len(visit.children) >= 4 * BATCH:
+                    await asyncio.sleep(0.01)
         except Exception as error:
             # What came before the error is kept.
             logger.exception("the start requests of %s failed", self._spider.name)
             visit.problems.append(describe_error(error))
-        skips += await self._wind_up(visit)
-        return _problem(visit) or Continued(skips=dict(skips))
 
     async def _wind_up(self, visit: Visit) -> Counter[str]:
         visit.over = True
@@ -126,8 +134,13 @@ class SpiderEngine:
         if visit.fetch_error:
             return Failed(visit.fetch_error.kind, visit.fetch_error.message)
         if isinstance(result.value, IgnoreRequest):
-            return Skipped("ignored")
-        raise result.value
+            looped = "max redirections" in str(result.value)
+            return (
+                Failed("redirect_loop", "over REDIRECT_MAX_TIMES") if looped else Skipped("ignored")
+            )
+        if isinstance(result.value, LeaseLost):
+            raise result.value
+        return Failed("spider_error", describe_error(result.value))
 
     def _enter(self, request: Request) -> None:
         if visit := self._waiting.get(request):
@@ -138,7 +151,7 @@ class SpiderEngine:
         if not (visit := self._waiting.get(request)):
             return False
         visit.result = result
-        lost = isinstance(result, Failure) and isinstance(result.value, (LeaseLost, *FATAL))
+        lost = isinstance(result, Failure) and isinstance(result.value, LeaseLost)
         if lost or isinstance(result, Request):
             self._done(request)
             return False
@@ -150,10 +163,7 @@ class SpiderEngine:
 
     def _on_error(self, failure: Any) -> None:
         if visit := CURRENT.get():
-            if isinstance(failure.value, FATAL):
-                visit.job.error = failure.value
-            else:
-                visit.problems.append(describe_error(failure.value))
+            visit.problems.append(describe_error(failure.value))
 
 
 def _problem(visit: Visit) -> Failed | None:

@@ -1,8 +1,10 @@
 """The download handler for users' spiders: our fetcher, with Scrapy's responses and errors."""
 
 import asyncio
+import base64
 from ipaddress import ip_address
 from typing import Any
+from urllib.parse import quote
 
 from scrapy import Request, exceptions
 from scrapy.http import Headers, HtmlResponse, Response, TextResponse
@@ -13,7 +15,7 @@ from crawlfleet.crawler.spiders.visit import CURRENT, Visit
 from crawlfleet.net.client import Reply
 from crawlfleet.net.errors import FetchError
 from crawlfleet.web.compression import ACCEPT_ENCODING
-from crawlfleet.web.domains import site_of
+from crawlfleet.web.domains import site_at
 from crawlfleet.web.encodings import find_encoding
 from crawlfleet.web.urls import host_of, resolve
 
@@ -57,7 +59,7 @@ class SpiderDownloadHandler:
     async def _fetch(self, visit: Visit, request: Request, url: str) -> Reply:
         runtime, job = visit.runtime, visit.job
         queued, own_host = job.request, host_of(url) == host_of(job.request.url)
-        at_home = not queued.home and site_of(host_of(url)) == site_of(host_of(queued.url))
+        at_home = not queued.home and site_at(url) == site_at(queued.url)
         fetch = Fetch(
             url,
             _headers(visit, request, at_home=at_home),
@@ -66,11 +68,13 @@ class SpiderDownloadHandler:
             method=request.method,
             body=request.body,
             verify_tls=job.plan.options.verify_tls,
-            proxy=request.meta.get("proxy") or "",
+            proxy=_proxy(request),
         )
-        if request is visit.request:
+        if request is visit.request and not visit.slot_spent:
+            visit.slot_spent = True
             return await runtime.fetcher.fetch(job.lease.slot, fetch, judge_origin=True)
         # `engine.download_async`, as the media pipelines call it, keeps the limits too.
+        visit.give_up_slot()
         domain = runtime.admission.domain_of(url)
         while slot := await runtime.courier.borrow(domain, _BORROW_SECONDS):
             try:
@@ -94,6 +98,15 @@ def _headers(visit: Visit, request: Request, *, at_home: bool) -> dict[bytes, li
         if options.cookie:
             headers["Cookie"] = b"; ".join([options.cookie.encode(), *headers.getlist("Cookie")])
     return headers
+
+
+def _proxy(request: Request) -> str:
+    """`meta["proxy"]`, with the login that projects often put in a header instead."""
+    proxy: str = request.meta.get("proxy") or ""
+    scheme, _, login = (request.headers.get("Proxy-Authorization") or b"").partition(b" ")
+    if not proxy or "@" in proxy or scheme.lower() != b"basic":
+        return proxy
+    return f"http://{quote(base64.b64decode(login), safe=':')}@{proxy.removeprefix('http://')}"
 
 
 def _as_response(request: Request, url: str, reply: Reply) -> Response:

@@ -7,6 +7,7 @@ from typing import Any
 from itemadapter import ItemAdapter
 from scrapy.utils.serialize import ScrapyJSONEncoder
 
+from crawlfleet.crawler.job import FATAL
 from crawlfleet.crawler.records import identity, timestamp
 from crawlfleet.crawler.spiders.values import NotStorable
 from crawlfleet.crawler.spiders.visit import CURRENT
@@ -21,15 +22,18 @@ class ItemSinkPipeline:
             raise NotStorable("an item that no request led to belongs to no crawl")
         visit.items += 1
         number = f"{visit.job.request.id} {visit.items}"
-        await visit.runtime.sink.page(
-            {
-                **identity(visit.job),
-                "result_id": hashlib.blake2b(number.encode(), digest_size=12).hexdigest(),
-                "url": visit.request and visit.job.request.url,
-                "timestamp": timestamp(),
-                "item": _as_json(item),
-            }
-        )
+        record = {
+            **identity(visit.job),
+            "result_id": hashlib.blake2b(number.encode(), digest_size=12).hexdigest(),
+            "url": visit.request and visit.job.request.url,
+            "timestamp": timestamp(),
+            "item": _as_json(item),
+        }
+        try:
+            await visit.runtime.sink.page(record)
+        except FATAL as error:
+            visit.job.error = error
+            raise
         return item
 
 

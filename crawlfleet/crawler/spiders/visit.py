@@ -27,6 +27,13 @@ class Visit:
     closing: str | None = None
     """The reason of a CloseSpider."""
     over: bool = False
+    slot_spent: bool = False
+
+    def give_up_slot(self) -> None:
+        """Let other requests have the lease's share of the domain's limits, if it is unused."""
+        if not self.slot_spent:
+            self.slot_spent = True
+            self.runtime.courier.report(self.job.lease.slot, "fetched")
 
 
 # Scrapy does not say which request an output came from; the tasks that it starts inherit this.

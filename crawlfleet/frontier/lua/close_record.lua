@@ -4,7 +4,7 @@
 
 if call('EXISTS', key('run', input.run)) == 0 then return reply({}) end
 local holds = key('holds', input.run)
-call('ZREM', holds, input.record.id)
+call('ZREM', holds, hold_name(input.record))
 if not was_applied(input.crawl, input.record) then
   mark_applied(input.crawl, input.record)
   if input.batch and input.batch.last then

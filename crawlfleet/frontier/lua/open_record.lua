@@ -1,5 +1,5 @@
 -- Opens a crawl for one record's seeds, and holds it open until close_record.lua.
--- In:  crawl, record, options, new_pass; max_pages and expires if given (0 clears them)
+-- In:  crawl, record, options, new_pass, lapse_ms; max_pages and expires if given (0 clears them)
 -- Out: run and options (a number), or nothing if the record was applied before;
 --      uncounted if max_pages is new to a run that may have pages (count_pages.lua)
 --@include opening
@@ -16,7 +16,8 @@ for _, flag in ipairs({'max_pages', 'expires'}) do
   if input[flag] then set_flag(id, flag, input[flag] > 0 and input[flag] or nil) end
 end
 update_quota(id)
-call('ZADD', key('holds', id), '+inf', input.record.id)
+call('ZADD', key('holds', id), input.record.hold == '' and '+inf' or now + input.lapse_ms,
+     hold_name(input.record))
 return reply({
   run = id, options = store_options(id, input.options),
   uncounted = call('HEXISTS', run_key, 'uncounted') == 1,

@@ -17,8 +17,8 @@ from crawlfleet.plugins.registry import parse_json, validate
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.errors import InvalidRequest
 from crawlfleet.utils.jsonio import Record
-from crawlfleet.web.domains import site_of
-from crawlfleet.web.urls import host_of, parse_seed
+from crawlfleet.web.domains import site_at
+from crawlfleet.web.urls import parse_seed
 
 _CARRIED = (
     *("appid", "crawlid", "spiderid", "maxdepth", "domain_max_pages", "allowed_domains"),
@@ -122,4 +122,4 @@ def _url(fields: Record, name: str) -> str:
 
 
 def _site(url: str) -> str:
-    return site_of(host_of(url))
+    return site_at(url)

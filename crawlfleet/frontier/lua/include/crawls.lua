@@ -62,6 +62,10 @@ local function read_mark(crawl, record)
   if mark then return cmsgpack.unpack(mark) end
 end
 
+local function hold_name(record)
+  return record.hold == '' and record.id or record.hold
+end
+
 local function was_applied(crawl, record)
   local offset, timestamp = read_mark(crawl, record)
   return offset and record.offset <= offset and record.timestamp <= timestamp

@@ -70,7 +70,7 @@ local function settle(lease, ending)
   if ending.skip then count_skip(run, ending.skip, 1, request.url) end
   for reason, n in pairs(ending.skips or {}) do count_skip(run, reason, n) end
   if ending.again and not run.ended then
-    local reclaims = ending.counter and 0 or request.reclaims + (ending.reclaimed and 1 or 0)
+    local reclaims = not ending.counter and request.reclaims + (ending.reclaimed and 1 or 0)
     put_back(run, lease, with_reclaims(ending.member or lease.member, reclaims), ending.again)
   else
     count(run, 'settled', 1)

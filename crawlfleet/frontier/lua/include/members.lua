@@ -16,6 +16,8 @@ local function is_of_run(member, run)
   return string.sub(member, 13, 13 + #run) == run .. ' '
 end
 
+-- With no count, the request is as if it had never been leased.
 local function with_reclaims(member, reclaims)
-  return string.sub(member, 1, 10) .. math.min(reclaims, 9) .. string.sub(member, 12)
+  local state = reclaims and math.min(reclaims, 9) or '-'
+  return string.sub(member, 1, 10) .. state .. string.sub(member, 12)
 end

@@ -1,4 +1,4 @@
-"""The `--spider` flag, which `crawl` and `crawler` share."""
+"""The flags that several commands share."""
 
 from typing import Annotated
 
@@ -7,4 +7,7 @@ import typer
 SpiderOption = Annotated[
     str | None,
     typer.Option(metavar="module.Class|FILE.py", help="Your own Scrapy spider, in place of link."),
+]
+KafkaHosts = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="The brokers, instead of KAFKA_HOSTS.")
 ]

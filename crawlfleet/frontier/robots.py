@@ -1,0 +1,19 @@
+"""robots.txt as it is stored for the whole cluster."""
+
+import base64
+import zlib
+
+from crawlfleet.frontier.store import Store
+from crawlfleet.utils.jsonio import Record
+
+
+def pack_robots(body: bytes, delay: float, keep: float) -> Record:
+    """The `robots` of a settle report."""
+    rules = {"rules": base64.b64encode(zlib.compress(body)).decode()} if body.strip() else {}
+    return {"delay": round(delay * 1000), "keep": round(keep * 1000), **rules}
+
+
+async def read_robots(store: Store, partition: int, origin: str) -> bytes | None:
+    """None if it has expired since the lease."""
+    rules = (await store.run("read_robots", partition, origin=origin)).get("rules")
+    return zlib.decompress(base64.b64decode(rules)) if rules else None
