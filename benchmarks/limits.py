@@ -6,6 +6,7 @@ adaptive rates have settled.
 """
 
 import argparse
+import gc
 import math
 import time
 
@@ -124,7 +125,11 @@ def allowed(rate: str, seconds: int) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    quick = parser.parse_args().quick
+    parser.add_argument("--only", choices=["limits", "neighbours"])
+    args = parser.parse_args()
+    quick = args.quick
+    # The site logs in this process, where a collection would stamp hits late by over the jitter.
+    gc.disable()
     settings = {
         "rate": f"{HEALTHY_RATE}/1",
         "domain_concurrency": CONCURRENCY,
@@ -133,8 +138,10 @@ def main() -> None:
     }
     with WebServer() as site, staged_fleet(CRAWLERS, **settings) as fleet:
         bench = Bench(fleet, site)
-        bench.limits(*((20, 14, 14) if quick else (120, 20, 60)))
-        bench.neighbours(*((4, 5000) if quick else (20, 100_000)))
+        if args.only != "neighbours":
+            bench.limits(*((20, 14, 14) if quick else (120, 20, 60)))
+        if args.only != "limits":
+            bench.neighbours(*((4, 5000) if quick else (20, 100_000)))
     verdicts.exit()
 
 

@@ -48,6 +48,7 @@ def test_a_crawler_that_wakes_after_the_crawl_changes_no_count(make_fleet, site)
     fleet = make_fleet(domain_concurrency=5, lease_seconds=2)
     fleet.feed(site.url("/p/0"), maxdepth=-1)
     wait_for(lambda: fleet.pages and gate.waiting == 5)
+    wait_for(lambda: fleet.ask()["total_in_flight"] == 5)
     with frozen(fleet.processes[2]):
         gate.limit = math.inf
         fleet.start("crawler")
