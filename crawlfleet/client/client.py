@@ -28,7 +28,7 @@ class Client:
     """
 
     def __init__(self, **settings: Any) -> None:
-        if "plugins" in settings:
+        if settings.get("plugins"):
             raise UsageError("plugins are loaded once per process: set CRAWLFLEET_PLUGINS instead")
         self._settings = load_settings(**settings)
         self._topics = Topics(self._settings)
