@@ -75,6 +75,15 @@ def check_consumer(settings: Settings, consumer: Any, *, in_doubt: bool = False)
         manager.heard = time.monotonic()
 
 
+def resume_join(consumer: Any) -> None:
+    """Call before each poll, to finish a rebalance that the last one left half done.
+
+    The library forgets one that new metadata began; the member then reads on, but cannot commit.
+    """
+    if consumer._coordinator.rejoining:
+        consumer._coordinator.request_rejoin()
+
+
 def knows_topic(consumer: Any, topic: str) -> bool:
     """Whether the consumer's latest metadata has the topic. Asks nothing of the broker."""
     return bool(consumer._manager.cluster.partitions_for_topic(topic))

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition, errors
 from kafka.structs import MemberState
 
-from crawlfleet.streams.connection import check_consumer, knows_topic, open_consumer
+from crawlfleet.streams.connection import check_consumer, knows_topic, open_consumer, resume_join
 from crawlfleet.streams.diagnosis import explained
 from crawlfleet.streams.errors import KafkaRefused, KafkaUnavailable
 from crawlfleet.streams.gaps import Gaps
@@ -181,6 +181,7 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
             if spare:
                 # With no partition to fetch from, `poll` would wake ten times a second.
                 time.sleep(0.5)
+            resume_join(consumer)
             batches = consumer.poll(50 if spare else 1500, self._max_records)
             self.partitions = frozenset(held.partition for held in consumer.assignment())
             if self._gaps:
@@ -230,16 +231,20 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
             max_poll_interval_ms=30 * 60 * 1000,
         )
         self._consumer = consumer
-        # With the partitions known beforehand, the first join is also the last.
-        consumer.partitions_for_topic(self._topic)
         consumer.subscribe([self._topic], listener=self)
+        # With the subscription's metadata read beforehand, the first join is also the last.
+        consumer.topics()
         return consumer
 
     def _commit(self, consumer: Any, timeout_ms: int) -> None:
+        held = consumer.assignment()
+        self._handled = {p: offset for p, offset in self._handled.items() if p in held}
         if self._handled:
             try:
                 consumer.commit(self._handled, timeout_ms=timeout_ms)
-            except (errors.CommitFailedError, errors.RebalanceInProgressError):
+            except errors.RebalanceInProgressError:
+                return  # It is tried again afterwards, for the partitions that are kept.
+            except errors.CommitFailedError:
                 pass  # The group has moved on, and the partitions' next owner repeats the batch.
             except errors.KafkaTimeoutError:
                 # The commit is tried again, unless its topic is gone.

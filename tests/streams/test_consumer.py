@@ -1,9 +1,11 @@
 import asyncio
 import sys
+import time
 
 import pytest
+from kafka import TopicPartition
 
-from crawlfleet.streams.consumer import consume
+from crawlfleet.streams.consumer import Membership, consume
 from crawlfleet.streams.kafka_overflow import KafkaOverflow
 from crawlfleet.streams.topics import ensure_topics, list_topics
 from tests.support.kafka import admin, read_records, until, write
@@ -76,6 +78,32 @@ async def test_a_killed_members_batch_goes_to_another(settings, topics, kafka_ho
         await member.wait()
     _, values = await join()
     await until(lambda: values == [b"1"])
+
+
+async def test_a_rebalance_that_outlasts_a_poll_is_finished_and_loses_no_commit(settings, topics):
+    topic, records = topics.incoming, []
+    ensure_topics(settings, [topic])
+    write(settings, topic, b"1", partition=0)
+    async with Membership(settings, topic, topic) as member:
+        while not records:
+            records = await member.next_batch()
+        consumer, before = member._member._consumer, len(member.partitions)
+        await asyncio.to_thread(consumer.topics)
+        assert not consumer._coordinator.need_rejoin()
+
+        assign = consumer._coordinator._perform_assignment
+        consumer._coordinator._perform_assignment = lambda *a: time.sleep(2) or assign(*a)
+        with admin(settings) as client:
+            client.create_partitions({topic: before + 1})
+        await until(lambda: consumer.topics() and consumer._coordinator.need_rejoin())
+        await member.next_batch()
+        consumer._coordinator._perform_assignment = assign
+        member.mark_handled(records)
+        for _ in range(10):
+            await member.next_batch()
+            if committed := consumer.committed(TopicPartition(topic, 0), timeout_ms=10_000):
+                break
+        assert (committed, len(member.partitions)) == (1, before + 1)
 
 
 async def test_a_deleted_topic_is_created_and_read_again(settings, topics, join):
