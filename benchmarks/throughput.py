@@ -7,6 +7,7 @@ defaults, but for the limits of rate and concurrency; the peers skip robots.txt 
 import argparse
 import json
 import os
+import re
 import resource
 import statistics
 import subprocess
@@ -48,7 +49,8 @@ class Run:
         urls, html = set(), set()
         for record in records:
             if "status_code" in record:
-                urls.add(url := canonicalize_url(record["url"]))
+                # One link is a lone backslash: `/` to a browser, `//` to some peers; one page.
+                urls.add(url := re.sub("/+$", "/", canonicalize_url(record["url"])))
                 kinds = [
                     v for k, v in record["response_headers"].items() if k.lower() == "content-type"
                 ]
