@@ -89,16 +89,21 @@ async def fresh_cluster():
 
 
 async def leasing(scale: float) -> None:
-    pairs, costs = int(50_000 * scale), {}
-    for domains in (100, int(100_000 * scale)):
-        async with fresh_cluster() as cluster:
-            await cluster.add_links(4 * pairs, domains)
-            costs[domains] = await cluster.lease_and_settle(pairs) / pairs
-    few, many = costs.values()
-    rates = ", ".join(f"{1 / cost:,.0f} pairs/s at {n:,} domains" for n, cost in costs.items())
+    """The two sizes take turns, so that the machine's changes of speed fall on both."""
+    pairs, turns, domains = int(100_000 * scale), 20, int(100_000 * scale)
+    async with fresh_cluster() as small, fresh_cluster() as large:
+        await small.add_links(4 * pairs, 100)
+        await large.add_links(4 * pairs, domains)
+        costs = [
+            [await cluster.lease_and_settle(pairs // turns) for cluster in (small, large)]
+            for _ in range(turns)
+        ]
+    few, many = map(sum, zip(*costs, strict=True))
+    ratios = [theirs / ours for ours, theirs in costs]
     verdicts.report(
         "lease and settle, per Redis core",
-        f"{rates}: {many / few:.2f}x the cost",
+        f"{pairs / few:,.0f} pairs/s at 100 domains, {pairs / many:,.0f} at {domains:,}: "
+        f"{many / few:.2f}x the cost ({min(ratios):.2f} to {max(ratios):.2f})",
         many <= 1.25 * few,
     )
 
@@ -175,11 +180,13 @@ async def many_domains(scale: float) -> None:
 
 
 async def main() -> None:
+    measures = {f.__name__: f for f in (leasing, finished_urls, large_queue, many_domains)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a twentieth of the sizes")
-    scale = 0.05 if parser.parse_args().quick else 1
-    for measure in (leasing, finished_urls, large_queue, many_domains):
-        await measure(scale)
+    parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))
+    args = parser.parse_args()
+    for name in args.only:
+        await measures[name](0.05 if args.quick else 1)
 
 
 if __name__ == "__main__":
