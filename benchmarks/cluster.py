@@ -1,4 +1,4 @@
-"""A cluster of real processes: latency, idle CPU, feeding, scaling and a crawler's memory."""
+"""A cluster of real processes: latency, CPU when idle and when polite, feeding, scaling, memory."""
 
 import argparse
 import statistics
@@ -95,6 +95,32 @@ def scaling(scale: float) -> None:
     verdicts.report("1 and 4 crawlers on slow sites", figures, rates[1] >= 3.6 * rates[0])
 
 
+def polite(scale: float) -> None:
+    """At the default rate, leases fall due one by one, and so cost more than in a rush."""
+    seconds, domains = max(6, 20 * scale), 200
+    with WebServer(tree(10**4)) as site, staged_fleet(1, rate="1/1") as fleet:
+        fleet.feed([site.url("/p/0", f"site{n}.test") for n in range(domains)], maxdepth=-1)
+        server = next(p for p in psutil.Process().children() if p.name() == "redis-server")
+        for more in (0, 3):
+            if more:
+                fleet.start(*["crawler"] * more)
+                fleet.wait_for_crawlers(1 + more)
+            time.sleep(6)
+            processes = [server, *(psutil.Process(p.pid) for p in fleet.processes)]
+            before, first = list(map(cpu_of, processes)), len(site.log)
+            time.sleep(seconds)
+            pages = len(site.log) - first
+            in_redis, *ours = (
+                (cpu_of(p) - earlier) / pages * 1000
+                for p, earlier in zip(processes, before, strict=True)
+            )
+            verdicts.report(
+                f"{domains} polite domains, {1 + more} crawling",
+                f"{pages / seconds:.0f} pages/s; CPU per page: "
+                f"{sum(ours):.2f} ms in the services, {in_redis:.2f} ms in Redis",
+            )
+
+
 def memory(scale: float) -> None:
     hosts, sizes = int(20_000 * scale), []
     with WebServer(tree(10)) as site, staged_fleet(1) as fleet:
@@ -120,7 +146,7 @@ def memory(scale: float) -> None:
 
 
 def main() -> None:
-    measures = {f.__name__: f for f in (idle_and_latency, feeding, scaling, memory)}
+    measures = {f.__name__: f for f in (idle_and_latency, feeding, scaling, polite, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a twentieth of the sizes")
     parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))

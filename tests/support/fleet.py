@@ -60,7 +60,8 @@ class Fleet:
         self._closing.set()
         self._reader.join()
         self._producer.close(timeout=1)
-        print(self.logs())
+        if logs := self.logs().strip():
+            print(logs)
 
     def start(self, *services: str, **settings) -> list[subprocess.Popen]:
         env = os.environ | as_environment(Settings(**dict(self.settings) | settings))
