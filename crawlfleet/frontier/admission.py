@@ -26,7 +26,7 @@ from crawlfleet.web.urls import host_of
 logger = logging.getLogger(__name__)
 
 BATCH = 500
-# A spilled batch that only large domains keep waiting makes way for those behind it this often.
+# A spilled batch that waits while others might find room makes way for them this often.
 TURN_SECONDS = 5
 
 Item = list[str]
@@ -165,8 +165,11 @@ class Admission:
         """Store first and count second: a count without its batch would hold the crawl for ever."""
         if batch.items:
             name = secrets.token_urlsafe(9)
-            await self._overflow.put(jsonio.encode([name, time.time(), asdict(batch)]))
+            await self._store_batch(name, batch)
             await self._count_spill(batch.terms.run, name, len(batch.items))
+
+    async def _store_batch(self, name: str, batch: _Batch) -> None:
+        await self._overflow.put(jsonio.encode([name, time.time(), asdict(batch)]))
 
     async def _readmit(self, stored: bytes) -> None:
         name, spilled_at, fields = jsonio.decode(stored)
@@ -178,8 +181,14 @@ class Admission:
             if not batch.items:
                 break
             await asyncio.sleep(0.1)
-            blocked = Verdict.FULL not in verdicts and Verdict.ADMITTED not in verdicts
-            if blocked and time.monotonic() > turn_ends:
+            no_room_for_any = Verdict.FULL in verdicts and len(self._store.partitions) == 1
+            if no_room_for_any or Verdict.ADMITTED in verdicts:
+                continue
+            if time.monotonic() > turn_ends:
+                if len(batch.items) == len(fields["items"]):
+                    # Each name stays in Redis for as long as its run, so this one is used again.
+                    await self._store_batch(name, batch)
+                    return
                 await self._spill(batch)
                 break
         await self._count_spill(batch.terms.run, name, 0)

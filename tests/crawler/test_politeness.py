@@ -134,18 +134,20 @@ async def test_spiders_share_a_limit_unless_it_is_kept_per_spider(
 ):
     cluster = await make_cluster(0, limit_per_spider=apart)
     lessees = await two_spiders(cluster, site)
-    assert sum([len((await x.exchange(0, [], [], 9, False)).leases) for x in lessees]) == expected
+    home = cluster.store.partition_of("a.test")
+    leases = [(await x.exchange(home, [], [], 9, False)).leases for x in lessees]
+    assert sum(map(len, leases)) == expected
 
 
 @pytest.mark.parametrize("rate", ["none", "20/1"])
 async def test_a_spider_that_always_asks_first_does_not_starve_another(make_cluster, site, rate):
     cluster = await make_cluster(0, rate=rate, domain_concurrency=1)
     lessees, takers = await two_spiders(cluster, site), []
-    reports = []
+    reports, home = [], cluster.store.partition_of("a.test")
 
     async def enough():
         for lessee in lessees:
-            leases = (await lessee.exchange(0, reports, [], 1, False)).leases
+            leases = (await lessee.exchange(home, reports, [], 1, False)).leases
             if leases or lessee is lessees[0]:
                 reports[:] = [{"id": x.slot.id, "step": "settle", "hit": True} for x in leases]
             takers.extend(lessee.spider for _ in leases)

@@ -122,13 +122,17 @@ async def test_accounts_outlive_crawlers(make_cluster, site):
     assert cluster.of_action("finished")[0]["skipped"]
 
 
+async def keys(cluster, kind):
+    return [key async for key in cluster.redis.scan_iter(f"*cf/{kind}/*")]
+
+
 async def test_a_small_site_costs_redis_nothing(cluster, site):
     await crawl(cluster, site, trap_sites.month_counter, maxdepth=2)
-    assert not await cluster.redis.keys("cf/budgets/*") + await cluster.redis.keys("cf/sketches/*")
+    assert not await keys(cluster, "budgets") + await keys(cluster, "sketches")
 
 
 async def test_the_number_of_accounts_is_bounded(cluster, site, monkeypatch):
     monkeypatch.setattr(accounts, "MOST_ACCOUNTS", 20)
     await crawl(cluster, site, trap_sites.growing_at_random)
-    [key] = await cluster.redis.keys("cf/budgets/*")
+    [key] = await keys(cluster, "budgets")
     assert await cluster.redis.hlen(key) == 20
