@@ -29,6 +29,7 @@ from crawlfleet.local.redis_server import RedisServer
 from crawlfleet.utils.config import as_environment
 from crawlfleet.utils.settings import Settings
 from tests.support.fleet import CRAWLFLEET
+from tests.support.processes import wait_for
 from tests.support.servers import free_port
 
 CONCURRENCY, LONGEST_RUN_SECONDS = 128, 900
@@ -95,10 +96,14 @@ def through_kafka(workload: Workload) -> Run:
     with staged_fleet(1, outbound_results="summary", **lifted(workload)) as fleet:
         children = {p.name(): p for p in psutil.Process().children()}
         broker_before = cpu_of(children["java"])
+        # As with a file, the pages are read afterwards: a busy neighbour inflates CPU time.
+        fleet.reads_pages = False
         fleet.feed(workload.seeds, maxdepth=-1, allow_regex=[workload.scope])
-        fleet.finished(seconds=LONGEST_RUN_SECONDS)
+        wait_for(lambda: fleet.of_action("finished"), LONGEST_RUN_SECONDS)
         ours = [*(psutil.Process(p.pid) for p in fleet.processes), children["redis-server"]]
         cpu, broker = sum(map(cpu_of, ours)), cpu_of(children["java"]) - broker_before
+        fleet.reads_pages = True
+        fleet.finished()
         run = Run.of(fleet.pages, cpu)
     run.broker_cpu = broker
     return run

@@ -1,4 +1,4 @@
-"""Crawlee's ParselCrawler, with its queue in memory and no sessions or retries."""
+"""Crawlee's ParselCrawler, with its queue in memory and no sessions."""
 
 import asyncio
 import logging
@@ -43,7 +43,6 @@ async def main() -> None:
         storage_client=MemoryStorageClient(),
         concurrency_settings=ConcurrencySettings(max_concurrency=most, desired_concurrency=most),
         use_session_pool=False,
-        max_request_retries=0,
         ignore_http_error_status_codes=[403, 404],
         configure_logging=False,
     )

@@ -32,7 +32,10 @@ def json_lines(text: str) -> list[dict]:
 
 
 class Fleet:
-    """`pages` and `events` fill with what arrives on the crawled and outbound topics."""
+    """`pages` and `events` fill with what arrives on the crawled and outbound topics.
+
+    Pages wait in Kafka while `reads_pages` is false.
+    """
 
     def __init__(self, directory: Path, **settings):
         self.directory = directory
@@ -42,6 +45,7 @@ class Fleet:
         self.pages: list[dict] = []
         self.events: list[dict] = []
         self.processes: list[subprocess.Popen] = []
+        self.reads_pages = True
         self._numbers = itertools.count()
 
     def __enter__(self):
@@ -122,7 +126,9 @@ class Fleet:
         consumer.assign(
             [TopicPartition(t, p) for t in lists for p in consumer.partitions_for_topic(t)]
         )
+        crawled = [p for p in consumer.assignment() if p.topic == self.topics.crawled]
         while not self._closing.is_set():
+            (consumer.resume if self.reads_pages else consumer.pause)(*crawled)
             for partition, records in consumer.poll(100).items():
                 lists[partition.topic].extend(json.loads(record.value) for record in records)
         consumer.close(timeout_ms=1000)
