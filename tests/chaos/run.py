@@ -59,8 +59,8 @@ def run_seed(seed: int, pages: int, broker: KafkaServer, directory: Path) -> tup
             concurrency=64,
             domain_concurrency=8,
             retries=RETRIES,
-            # Spilling starts at nine tenths of this, and about 0.74 of the pages would be queued.
-            max_queued=int((STOPPED_SEEDS + 0.62 * pages) / 0.9),
+            # Spilling starts at nine tenths of this, and up to 0.74 of the pages would be queued.
+            max_queued=int((STOPPED_SEEDS + 0.5 * pages) / 0.9),
         ) as fleet,
     ):
         run = _Run(seed, pages, fleet, web, Saboteur(fleet, redis, broker, proxy))
