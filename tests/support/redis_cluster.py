@@ -98,7 +98,9 @@ class Sentinels(_Servers):
         self._control.sentinel_monitor("crawl", "127.0.0.1", self.master.port, 1)
         self._control.sentinel_set("crawl", "auth-pass", self._password or "")
         # Sentinel asks for INFO every ten seconds, and would be that slow to learn of the replica.
-        self.command("DEBUG", "INFO-PERIOD", 200, "PING-PERIOD", 100)
+        self.command("DEBUG", "INFO-PERIOD", 200)
+        # A failover that finds the replica slow is otherwise not tried again for six minutes.
+        self._control.sentinel_set("crawl", "failover-timeout", 8000)
         wait_for(lambda: [r for r in self._replicas() if r.get("master-link-status") == "ok"])
         self.url = f"redis+sentinel://127.0.0.1:{self.sentinel.port}/crawl"
 
