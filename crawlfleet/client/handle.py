@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import cast
 
@@ -14,6 +13,7 @@ from crawlfleet.streams.tail import Tail
 from crawlfleet.streams.topics import Topics
 from crawlfleet.utils.errors import CrawlfleetError
 from crawlfleet.utils.jsonio import Record, encode
+from crawlfleet.utils.recent import Recent
 from crawlfleet.utils.settings import Settings
 
 # A crash repeats only what was in flight, so a repeat is seldom far behind its first copy.
@@ -54,16 +54,14 @@ class CrawlHandle:
         settings, topics = self._settings, self._topics
         patience = math.inf if timeout is None else timeout
         deadline = time.monotonic() + patience
-        seen: OrderedDict[object, None] = OrderedDict()
+        seen: Recent[object, bool] = Recent(REMEMBERED_PAGES)
         with (
             Tail(settings, topics.crawled, start=self._starts[topics.crawled]) as pages,
             Tail(settings, topics.outbound, start=self._starts[topics.outbound]) as events,
         ):
             for record in self._results(pages, events):
-                if record and record.get("result_id") not in seen:
-                    seen[record.get("result_id")] = None
-                    if len(seen) > REMEMBERED_PAGES:
-                        seen.popitem(last=False)
+                if record and not seen.get(record["result_id"]):
+                    seen.put(record["result_id"], True)
                     if record.get("action") != "failed":
                         yield cast(Page, record)
                     elif on_failure:

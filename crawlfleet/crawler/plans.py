@@ -1,19 +1,19 @@
 """What a seed's options mean for the requests found from it: scope, and what is sent."""
 
-from collections import OrderedDict
 from functools import lru_cache
 
 from crawlfleet.frontier.options import Crawl, Options
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.frontier.runs import read_options
 from crawlfleet.frontier.store import Store
+from crawlfleet.utils.recent import Recent
 from crawlfleet.utils.settings import Settings
 from crawlfleet.web.compression import ACCEPT_ENCODING
 from crawlfleet.web.domains import site_at
 from crawlfleet.web.scope import Scope
 from crawlfleet.web.urls import origin_of, without_login
 
-CACHED_PLANS = 2000
+CACHED_PLANS = 1000
 # As in browsers: servers refuse a request with a much longer header.
 MAX_REFERER = 4096
 Headers = dict[bytes, list[bytes]]
@@ -88,18 +88,18 @@ class Plans:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
-        self._cache: OrderedDict[tuple[str, int], Plan] = OrderedDict()
+        self._cache: Recent[tuple[str, int], Plan] = Recent(CACHED_PLANS)
 
     async def of(self, request: QueuedRequest) -> Plan | None:
         """None if the run has been deleted."""
         key = (request.run, request.options)
-        if key in self._cache:
-            self._cache.move_to_end(key)
-        elif found := await read_options(self._store, *key):
-            self._cache.setdefault(key, Plan(*found, self._settings))
-            if len(self._cache) > CACHED_PLANS:
-                self._cache.popitem(last=False)
-        return self._cache.get(key)
+        if plan := self._cache.get(key):
+            return plan
+        found = await read_options(self._store, *key)
+        # Another request may have made the plan meanwhile.
+        return found and (
+            self._cache.get(key) or self._cache.put(key, Plan(*found, self._settings))
+        )
 
 
 def referer_for(page: str, url: str) -> str:

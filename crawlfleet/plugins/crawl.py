@@ -1,4 +1,4 @@
-"""Crawl requests, and the events that end a crawl by themselves: `finished` and `expired`."""
+"""Crawl requests."""
 
 import ipaddress
 import re
@@ -12,7 +12,7 @@ from crawlfleet.frontier.crawls import Position, Seeding, add_seeds
 from crawlfleet.frontier.options import LINK_SPIDER, Crawl, Options
 from crawlfleet.frontier.outbox import Job
 from crawlfleet.frontier.requests import START_URL, Kind
-from crawlfleet.frontier.runs import Run, Totals, count_purged
+from crawlfleet.frontier.runs import count_purged
 from crawlfleet.plugins.base import ID, Context, Plugin, object_schema
 from crawlfleet.utils.errors import InvalidRequest
 from crawlfleet.utils.jsonio import Record
@@ -124,22 +124,6 @@ class CrawlPlugin(Plugin):
         if job.ended_run:
             return event | {"total_expired": await count_purged(context.store, job.ended_run)}
         return event
-
-    def expired_job(self, run: Run) -> Record:
-        return self.job({"action": "expired", **run.crawl.ids})
-
-    def finished_job(self, run: Run, totals: Totals) -> Record:
-        return self.job(
-            {
-                "action": "finished",
-                **run.crawl.ids,
-                "total_crawled": totals.crawled,
-                "total_failed": totals.failed,
-                "skipped": totals.skipped,
-                "seconds": (run.now - run.started) / 1000,
-                "run": run.number,
-            }
-        )
 
 
 # A record's seeds are read twice: to check them, and to admit them.

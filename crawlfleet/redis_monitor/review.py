@@ -1,9 +1,10 @@
 """Looks at a run after something happened to it, and does what its state calls for."""
 
 from crawlfleet.frontier import upkeep
-from crawlfleet.frontier.runs import Run, copy_flags, read_run, read_totals
+from crawlfleet.frontier.runs import Run, Totals, copy_flags, read_run, read_totals
 from crawlfleet.plugins.base import Context
 from crawlfleet.plugins.crawl import CrawlPlugin
+from crawlfleet.utils.jsonio import Record
 
 _EVENTS = CrawlPlugin()
 
@@ -18,7 +19,7 @@ async def review_run(context: Context, run_id: str) -> float | None:
         return None
     if not run.ended and run.expires and run.expires <= run.now:
         # This asks for another review, as does finishing.
-        await upkeep.expire(store, run, _EVENTS.expired_job(run))
+        await upkeep.expire(store, run, _EVENTS.job({"action": "expired", **run.crawl.ids}))
         return None
 
     await upkeep.release_held(store, run_id)
@@ -26,7 +27,7 @@ async def review_run(context: Context, run_id: str) -> float | None:
         await upkeep.sweep(store, run_id)
     if run.closed is None:
         if await upkeep.is_drained(store, run):
-            job = _EVENTS.finished_job(run, await read_totals(store, run_id))
+            job = _EVENTS.job(_finished(run, await read_totals(store, run_id)))
             await upkeep.finish(store, run, job)
     elif await upkeep.delete(store, run_id, retention):
         return None
@@ -40,3 +41,15 @@ def _next_review(run: Run, retention: float) -> float | None:
         run.closed and run.closed + retention * 1000,
     ]
     return min(filter(None, times), default=None)
+
+
+def _finished(run: Run, totals: Totals) -> Record:
+    return {
+        "action": "finished",
+        **run.crawl.ids,
+        "total_crawled": totals.crawled,
+        "total_failed": totals.failed,
+        "skipped": totals.skipped,
+        "seconds": (run.now - run.started) / 1000,
+        "run": run.number,
+    }
