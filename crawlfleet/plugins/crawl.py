@@ -17,7 +17,7 @@ from crawlfleet.plugins.base import ID, Context, Plugin, object_schema
 from crawlfleet.utils.errors import InvalidRequest
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.domains import domain_pattern
-from crawlfleet.web.scope import check_pattern
+from crawlfleet.web.patterns import check_pattern
 from crawlfleet.web.urls import parse_seed
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from urllib.parse import unquote_plus
 from crawlfleet.web.document import Document
 from crawlfleet.web.markup import text_of
 from crawlfleet.web.shapes import is_token
-from crawlfleet.web.urls import path_of
+from crawlfleet.web.urls import path_of, target_of
 
 MAX_CHARACTERS = 200_000
 _MAX_LINK_CHARACTERS = 20_000
@@ -75,8 +75,7 @@ class Phrases:
 
     def _names_in(self, heading: str, numbered: bool) -> set[str]:
         names = {"heading " + " ".join(_WORD.findall(self.gist(_NUMBERED.sub("", heading))))}
-        url = self._document.url
-        context = f"{heading} {url[url.index('/', len('https://')) :].lower()}"
+        context = f"{heading} {target_of(self._document.url).lower()}"
         if numbered and not _DATE.search(context) and not _COUNTING.search(context):
             numbers = [n for n in _NUMBERED.findall(heading) if n not in self._echoes]
             if 0 < len(numbers) <= 3:
@@ -87,7 +86,7 @@ class Phrases:
         """A slug is no echo: `/blue-oak-chair` is named after its page, not the page after it."""
         url = self._document.url
         folders, _, last = path_of(url).rstrip("/").rpartition("/")
-        links = " ".join(link.url.split("/", 3)[3] for link in self._document.links[:500])
+        links = " ".join(target_of(link.url) for link in self._document.links[:500])
         others = set(_URL_PART.findall(f"{last} {links[:_MAX_LINK_CHARACTERS]}"))
         parts = [folders, url.partition("?")[2]]
         parts += [part for part in others if not _SLUG.search(part) or is_token(part)]

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from crawlfleet.web.encodings import bom_encoding, decode
-from crawlfleet.web.urls import MAX_URL_LENGTH, path_of, resolve
+from crawlfleet.web.urls import MAX_URL_LENGTH, resolve, target_of
 
 MAX_ROBOTS_BYTES = 512 * 1024
 MAX_CRAWL_DELAY = 3600.0
@@ -96,8 +96,7 @@ class Robots:
             return True
         if agent.merged is None:
             agent.merged = sorted({r for g in agent.groups.values() for r in g}, reverse=True)
-        _, mark, query = url.partition("?")
-        target = _octets((path_of(url) + mark + query).encode())
+        target = _octets(target_of(url).encode())
         if target == b"/robots.txt":
             return True
         for tried, rule in enumerate(r for r in agent.merged if target.startswith(r.prefix)):

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 
 from crawlfleet.web.domains import domain_pattern
-from crawlfleet.web.patterns import Patterns, check_pattern
+from crawlfleet.web.patterns import Patterns
 from crawlfleet.web.urls import host_of, path_of
-
-__all__ = ["Scope", "check_pattern"]
 
 
 class Scope:

@@ -4,7 +4,7 @@ import ipaddress
 import re
 from typing import Any, NamedTuple
 
-from crawlfleet.web.urls import parse_seed
+from crawlfleet.web.urls import parse_seed, shown
 
 
 class Seed(NamedTuple):
@@ -101,9 +101,3 @@ def is_ip_name(name: str) -> bool:
 
 def letters(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
-
-
-def shown(text: str) -> str:
-    """Quote a line for a message, short and without what may be a password."""
-    text = re.sub(r":[^\s:/@]+@", ":...@", text[:1000])
-    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -24,8 +24,8 @@ from crawlfleet.web.seeds_entries import (
     is_ip_name,
     make_seed,
     seed_name_rank,
-    shown,
 )
+from crawlfleet.web.urls import shown
 
 logger = logging.getLogger(__name__)
 

@@ -53,12 +53,12 @@ def parse_seed(text: str) -> str:
         raise ValueError("the URL is empty")
     scheme = _SCHEME.match(text)
     if scheme and scheme[0].lower() not in ("http", "https"):
-        raise ValueError(f"{_shown(text)} must start with http:// or https://")
+        raise ValueError(f"{shown(text)} must start with http:// or https://")
     if text.startswith("/") and not text.startswith("//"):
-        raise ValueError(f"{_shown(text)} has no host; write it as http://example.com/path")
+        raise ValueError(f"{shown(text)} has no host; write it as http://example.com/path")
     url = resolve(text if scheme else "http://" + text)
     if url is None or not _is_usable(host_of(url)):
-        raise ValueError(f"{_shown(text)} is not a valid URL; check its host and port")
+        raise ValueError(f"{shown(text)} is not a valid URL; check its host and port")
     if len(url) > MAX_URL_LENGTH:
         raise ValueError(f"the URL is too long: {len(url)} characters, at most {MAX_URL_LENGTH}")
     return url
@@ -71,7 +71,7 @@ def normal_host(text: str) -> str:
         name = f"[{name.removeprefix('[').removesuffix(']')}]"
     url = None if re.search(r"[/\\?#@\s]", name) else resolve(f"http://{name}/")
     if url is None or not _is_usable(host := host_of(url)):
-        raise ValueError(f"{_shown(text)} is not a host name or IP address")
+        raise ValueError(f"{shown(text)} is not a host name or IP address")
     return host
 
 
@@ -91,12 +91,24 @@ def origin_of(url: str) -> str:
 
 def without_login(url: str) -> str:
     """A normal URL as it may be logged, or sent as a referer."""
-    return origin_of(url) + url[url.index("/", len("https://")) :]
+    return origin_of(url) + target_of(url)
+
+
+def target_of(url: str) -> str:
+    """The path and query of a normal URL."""
+    return url[url.find("/", len("https://")) :]
 
 
 def path_of(url: str) -> str:
     """The path of a normal URL, without the query."""
-    return url[url.find("/", len("https://")) :].partition("?")[0]
+    return target_of(url).partition("?")[0]
+
+
+def shown(text: str) -> str:
+    """Quote typed text for a message, short and without what may be a password."""
+    _, at, rest = text.rpartition("@")
+    text = f"...@{rest}" if at else rest
+    return repr(text if len(text) <= 80 else text[:77] + "...")
 
 
 def _escape(text: str, encoding: str) -> str:
@@ -111,10 +123,3 @@ def _escape(text: str, encoding: str) -> str:
 def _is_usable(host: str) -> bool:
     """The standard lets through hosts such as `a,b` and `a..b`, which DNS cannot look up."""
     return ":" in host or _HOST_NAME.fullmatch(host) is not None
-
-
-def _shown(text: str) -> str:
-    """Quote typed text for a message, short and without what may be a password."""
-    _, at, rest = text.rpartition("@")
-    shown = f"...@{rest}" if at else rest
-    return repr(shown if len(shown) <= 80 else shown[:77] + "...")

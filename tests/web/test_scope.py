@@ -1,6 +1,7 @@
 import pytest
 
-from crawlfleet.web.scope import Scope, check_pattern
+from crawlfleet.web.patterns import check_pattern
+from crawlfleet.web.scope import Scope
 
 
 def scope(**fields) -> Scope:

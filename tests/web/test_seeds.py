@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crawlfleet.plugins.crawl import CrawlPlugin
 from crawlfleet.web.seeds import BadLine, Request, Seed, SeedFileError, read_seeds
 
 A, B = "http://a.test/", "http://b.test/"
@@ -136,10 +137,17 @@ def test_a_bad_line_is_named_and_the_rest_goes_in(read, content, expected):
     assert brief(read(content)) == expected
 
 
-def test_a_title_is_logged_and_a_password_is_not_quoted(read, caplog):
-    _, bad = read("My list\na.test\nme:hunter2@b.test x\n")
+@pytest.mark.parametrize("password", ["hunter2", "a/hunter2", "a@hunter2", "a hunter2"])
+def test_a_title_is_logged_and_a_password_is_not_quoted(read, caplog, password):
+    _, bad = read(f"My list\na.test\nme:{password}@b.test x\n")
     assert "line 1 is taken for a title" in caplog.text
-    assert "hunter2" not in bad.reason
+    assert "hunter2" not in bad.reason and "b.test" in bad.reason
+
+
+def test_every_option_of_a_crawl_makes_an_object_a_request(read):
+    options = sorted(CrawlPlugin.schema["properties"].keys() - {"url", "urls", "ip"})
+    entries = read("\n".join(f'{{"url": "a.test", "{name}": null}}' for name in options))
+    assert [type(entry) for entry in entries] == [Request] * len(options)
 
 
 def test_addresses_and_ports_are_seeds(read):
