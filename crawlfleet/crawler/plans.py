@@ -32,22 +32,22 @@ class Plan:
             deny_regex=options.deny_regex,
             deny_extensions=options.deny_extensions,
         )
-        self._at_home: Headers = {
+        self._given_at_home = _given_by(options)
+        self._given_away = {n: v for n, v in self._given_at_home.items() if n in _HARMLESS}
+        self.harmless_headers: Headers = {
             b"Accept": [b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"],
             b"Accept-Language": [b"en"],
             b"Accept-Encoding": [ACCEPT_ENCODING],
-            b"User-Agent": [(options.useragent or settings.user_agent).encode()],
-        }
-        if options.cookie:
-            self._at_home[b"Cookie"] = [options.cookie.encode()]
-        for name, value in (options.headers or {}).items():
-            if values := [value] if isinstance(value, str) else value:
-                self._at_home[name.title().encode()] = [item.encode() for item in values]
-        self.harmless_headers = {name: self._at_home[name] for name in _HARMLESS}
-        self.user_agent = self._at_home[b"User-Agent"][0].decode()
+            b"User-Agent": [settings.user_agent.encode()],
+        } | self._given_away
+        self.user_agent = self.harmless_headers[b"User-Agent"][0].decode()
+
+    def given_headers(self, home: str) -> Headers:
+        """Those of the seed's own headers that go with a request whose `home` this is."""
+        return self._given_away if home else self._given_at_home
 
     def headers_for(self, request: QueuedRequest) -> Headers:
-        headers = dict(self.harmless_headers if request.home else self._at_home)
+        headers = self.harmless_headers | self.given_headers(request.home)
         if self.options.body and not self.sends_body(request):
             headers.pop(b"Content-Type", None)
         if request.referer:
@@ -68,10 +68,19 @@ class Plan:
 
     def home_after(self, parent: QueuedRequest, url: str) -> str:
         """The `home` of a request for `url` that `parent` led to."""
-        if len(self._at_home) == len(_HARMLESS):
+        if len(self._given_at_home) == len(self._given_away):
             return ""
         home = parent.home or site_at(parent.url)
         return "" if site_at(url) == home else home
+
+
+def _given_by(options: Options) -> Headers:
+    headers: Headers = {}
+    fields = [("User-Agent", options.useragent or []), ("Cookie", options.cookie or [])]
+    for name, value in [*fields, *(options.headers or {}).items()]:
+        if values := [value] if isinstance(value, str) else value:
+            headers[name.title().encode()] = [item.encode() for item in values]
+    return headers
 
 
 def _judge(scope: Scope, url: str, site: str) -> str | None:

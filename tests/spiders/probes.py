@@ -168,3 +168,21 @@ class Awkward(scrapy.Spider):
         yield {"fails": response.url.endswith("/fails")}
         if response.url.endswith("/hands"):
             yield scrapy.Request(SITE + "/gift", meta={"spiderid": "taker"})
+
+
+class Roaming(scrapy.Spider):
+    name = "roaming"
+
+    def parse(self, response):
+        yield response.follow("/own", self.leave, cookies={"own": "1"})
+
+    def leave(self, response):
+        yield scrapy.Request(SITE.replace("a.test", "b.test") + "/away", self.away)
+
+    async def away(self, response):
+        for url in (response.urljoin("/inline-away"), SITE + "/inline-home"):
+            await self.crawler.engine.download_async(scrapy.Request(url))
+        yield scrapy.Request(SITE + "/back", self.back)
+
+    def back(self, response):
+        yield {"url": response.url}

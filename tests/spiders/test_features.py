@@ -1,5 +1,6 @@
 """Scrapy's features under `crawlfleet crawl --spider` and `crawlfleet crawler --spider`."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -102,6 +103,21 @@ def test_meta_spiderid_hands_a_request_to_another_spider(make_fleet, site, env):
     assert (results["taker"]["item"], results["taker"]["attrs"]) == ({"got": "POST x"}, {"k": 1})
     assert results["link"]["url"] == site.url("/page")
     assert [request.path for request in site.log].count("/gift") == 1
+
+
+def test_a_crawls_credentials_go_to_the_seeds_site_alone(site, env, tmp_path):
+    headers = {"Authorization": "secret", "Accept-Language": "de"}
+    seeds = tmp_path / "seeds.json"
+    seeds.write_text(json.dumps({"url": site.url(), "cookie": "given=1", "headers": headers}))
+    assert len(crawl("Roaming", "--urls", seeds, env=env, cwd=tmp_path)) == 1
+
+    names = ("authorization", "cookie", "accept-language")
+    sent = {r.path: tuple(map(r.headers.get, names)) for r in site.log if r.path != "/robots.txt"}
+    assert sent == {
+        "/": ("secret", "given=1", "de"),
+        **dict.fromkeys(("/own", "/inline-home", "/back"), ("secret", "given=1; own=1", "de")),
+        **dict.fromkeys(("/away", "/inline-away"), (None, None, "de")),
+    }
 
 
 @pytest.mark.parametrize(

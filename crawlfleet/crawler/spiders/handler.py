@@ -11,11 +11,11 @@ from scrapy.http import Headers, HtmlResponse, Response, TextResponse
 from scrapy.responsetypes import responsetypes
 
 from crawlfleet.crawler.fetcher import Fetch, LeaseLost
+from crawlfleet.crawler.job import Job
 from crawlfleet.crawler.spiders.visit import CURRENT, Visit
 from crawlfleet.net.client import Reply
 from crawlfleet.net.errors import FetchError
 from crawlfleet.web.compression import ACCEPT_ENCODING
-from crawlfleet.web.domains import site_at
 from crawlfleet.web.encodings import find_encoding
 from crawlfleet.web.urls import host_of, resolve
 
@@ -59,10 +59,9 @@ class SpiderDownloadHandler:
     async def _fetch(self, visit: Visit, request: Request, url: str) -> Reply:
         runtime, job = visit.runtime, visit.job
         queued, own_host = job.request, host_of(url) == host_of(job.request.url)
-        at_home = not queued.home and site_at(url) == site_at(queued.url)
         fetch = Fetch(
             url,
-            _headers(visit, request, at_home=at_home),
+            _headers(job, request, url),
             request.meta.get("download_maxsize") or runtime.settings.max_body_bytes,
             hint=queued.ip if own_host else "",
             method=request.method,
@@ -86,17 +85,14 @@ class SpiderDownloadHandler:
         raise FetchError("timeout", f"{domain} is banned or at its limit", retry=True)
 
 
-def _headers(visit: Visit, request: Request, *, at_home: bool) -> dict[bytes, list[bytes]]:
-    """The spider's, under those that the crawl request sets."""
-    options = visit.job.plan.options
+def _headers(job: Job, request: Request, url: str) -> dict[bytes, list[bytes]]:
+    """The spider's, under those that the crawl request sets. The cookies of both are sent."""
+    given = job.plan.given_headers(job.plan.home_after(job.request, url))
     headers = Headers(request.headers)
     headers.setdefault("Accept-Encoding", ACCEPT_ENCODING)
-    if options.useragent:
-        headers["User-Agent"] = options.useragent
-    if at_home:
-        headers.update(options.headers or {})
-        if options.cookie:
-            headers["Cookie"] = b"; ".join([options.cookie.encode(), *headers.getlist("Cookie")])
+    headers.update(given)
+    if cookies := given.get(b"Cookie"):
+        headers["Cookie"] = b"; ".join([*cookies, *request.headers.getlist("Cookie")])
     return headers
 
 
