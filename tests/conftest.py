@@ -7,11 +7,13 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+import redis
 
 from crawlfleet.local.redis_server import RedisServer, redis_program
 from crawlfleet.utils.errors import CrawlfleetError
 from tests.support.broker import BrokerKeeper, ask_for_broker
 from tests.support.redis_cluster import RedisNodes
+from tests.support.redis_rights import as_documented_user
 from tests.support.servers import CHECKOUT, free_port, unavailable
 
 pytest_plugins = ["tests.support.fixtures"]
@@ -103,11 +105,19 @@ def redis_cluster(shared_redis_cluster: RedisNodes) -> RedisNodes:
 
 
 @pytest.fixture
-def redis_url(request: pytest.FixtureRequest) -> str:
+def redis_url(request: pytest.FixtureRequest) -> Iterator[str]:
     """A test that also handles `redis_server` gets that one, even under --redis-cluster."""
     if request.config.getoption("redis_cluster") and "redis_server" not in request.fixturenames:
-        return request.getfixturevalue("redis_cluster").url
-    return request.getfixturevalue("redis_server").url
+        nodes = request.getfixturevalue("redis_cluster")
+        url, admins = nodes.url, nodes.clients
+    else:
+        url = request.getfixturevalue("redis_server").url
+        admins = [redis.Redis.from_url(url)]
+    if request.node.get_closest_marker("documented_rights"):
+        with as_documented_user(url, admins) as restricted:
+            yield restricted
+    else:
+        yield url
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,8 @@ from tests.support.fleet import CRAWLFLEET, Fleet
 from tests.support.processes import wait_for
 from tests.support.servers import free_port
 
+pytestmark = pytest.mark.documented_rights
+
 CRAWLID = "[bold]x[/nope] :smile: \x1b[2J\x9b\u202e"
 SHOWN = r"[bold]x[/nope] :smile: \x1b[2J\x9b\u202e"
 

@@ -4,9 +4,13 @@ import hashlib
 from collections import Counter
 from itertools import pairwise
 
+import pytest
+
 from tests.support.fleet import command, json_lines
 from tests.support.sites import prose
 from tests.support.web_server import Raw, Response
+
+pytestmark = pytest.mark.documented_rights
 
 
 class Versioned:

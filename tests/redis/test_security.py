@@ -1,7 +1,6 @@
 """Passwords, ACLs and TLS; and that no message gives a password away."""
 
 import json
-import re
 from urllib.parse import quote
 
 import pytest
@@ -15,23 +14,17 @@ from crawlfleet.local.redis_server import RedisServer
 from crawlfleet.utils.errors import CrawlfleetError, UsageError
 from crawlfleet.utils.redis_url import parse_redis_url
 from tests.support.fleet import command
-from tests.support.servers import CHECKOUT, free_port
+from tests.support.redis_cluster import RedisNodes, Sentinels
+from tests.support.redis_rights import (
+    ENCODED,
+    PASSWORD,
+    add_user,
+    as_documented_user,
+    documented_rights,
+    with_login,
+)
+from tests.support.servers import free_port
 from tests.support.sites import tree
-
-PASSWORD = "hunter2 :/?#[]@%41&=+,é"
-ENCODED = quote(PASSWORD, safe="")
-
-
-def documented_rights() -> list[list[str]]:
-    """The rules of each ACL SETUSER in the manual: for any Redis, and added for Redis Cluster."""
-    manual = (CHECKOUT / "docs/redis.md").read_text().replace("\\\n", "")
-    lines = re.findall(r"^redis-cli ACL SETUSER crawlfleet (.*)", manual, re.MULTILINE)
-    return [line.replace("'", "").replace("PASSWORD", ENCODED).split() for line in lines]
-
-
-def add_user(client, *rules):
-    client.execute_command("ACL SETUSER", "crawlfleet", "reset", *rules, f">{PASSWORD}")
-    client.acl_log_reset()
 
 
 async def refusal(url: str) -> str:
@@ -113,26 +106,23 @@ def test_a_command_that_cannot_reach_redis_names_the_place_alone(redis_server):
 
 @pytest.mark.parametrize("topology", ["redis_server", "redis_cluster"])
 async def test_the_documented_rights_are_enough(request, make_cluster, site, caplog, topology):
-    servers, (rights, further) = request.getfixturevalue(topology), documented_rights()
+    servers = request.getfixturevalue(topology)
     if topology == "redis_server":
         admins, url = [request.getfixturevalue("admin")], servers.url.removesuffix("0") + "3"
     else:
-        admins, url, rights = servers.clients, servers.url, rights + further
-    for client in admins:
-        add_user(client, *rights)
+        admins, url = servers.clients, servers.url
     caplog.set_level("DEBUG")
-    url = url.replace("//", f"//crawlfleet:{ENCODED}@")
-    cluster = await make_cluster(redis_url=url, rate="100/1", retention_seconds=0.1)
     site.handler = tree(6)
 
-    await cluster.ask("blacklist-update", domain="b.test")
-    await cluster.feed(site.url(host="b.test"), crawlid="stopped")
-    event = await cluster.crawl(site.url("/p/0"), maxdepth=-1, max_pages=5)
-    assert event["total_crawled"] == 5
-    assert (await cluster.ask("stop", crawlid="stopped"))["total_purged"] == 1
-    await cluster.send({"appid": "app", "uuid": "stats"})
-    await cluster.ask(crawlid=None)
-    assert [entry for client in admins for entry in client.acl_log()] == []
+    with as_documented_user(url, admins) as restricted:
+        cluster = await make_cluster(redis_url=restricted, rate="100/1", retention_seconds=0.1)
+        await cluster.ask("blacklist-update", domain="b.test")
+        await cluster.feed(site.url(host="b.test"), crawlid="stopped")
+        event = await cluster.crawl(site.url("/p/0"), maxdepth=-1, max_pages=5)
+        assert event["total_crawled"] == 5
+        assert (await cluster.ask("stop", crawlid="stopped"))["total_purged"] == 1
+        await cluster.send({"appid": "app", "uuid": "stats"})
+        await cluster.ask(crawlid=None)
     assert "hunter2" not in caplog.text + json.dumps(cluster.events)
 
 
@@ -148,23 +138,51 @@ async def test_the_documented_rights_are_enough(request, make_cluster, site, cap
 async def test_a_missing_right_is_named_before_a_write(redis_server, admin, revoked, named):
     add_user(admin, *documented_rights()[0], *revoked.split())
 
-    message = await refusal(redis_server.url.replace("//", f"//crawlfleet:{ENCODED}@"))
+    message = await refusal(with_login(redis_server.url))
     assert "lacks a right" in message and named in message
     assert admin.dbsize() == 0
 
 
-async def test_tls_checks_the_server_and_shows_a_client_certificate(make_cluster, site, tmp_path):
-    authority, port = trustme.CA(), free_port()
+@pytest.fixture
+def certificates(tmp_path):
+    """Redis's arguments for TLS with client certificates, and a URL's options to match."""
+    authority = trustme.CA()
     ca, pem = tmp_path / "ca.pem", tmp_path / "node.pem"
     authority.cert_pem.write_to_path(ca)
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
     files = ["--tls-cert-file", pem, "--tls-key-file", pem, "--tls-ca-cert-file", ca]
-    extra = ["--bind", "127.0.0.1", "--tls-port", port, *files]
+    return list(map(str, files)), f"?ssl_ca_certs={ca}&ssl_certfile={pem}"
+
+
+async def test_tls_checks_the_server_and_shows_a_client_certificate(
+    make_cluster, site, tmp_path, certificates
+):
+    (files, options), port = certificates, free_port()
     site.handler = tree(3)
 
-    with RedisServer(tmp_path / "redis", extra=list(map(str, extra))):
-        url, options = f"rediss://127.0.0.1:{port}", f"?ssl_ca_certs={ca}&ssl_certfile={pem}"
+    with RedisServer(
+        tmp_path / "redis", extra=["--bind", "127.0.0.1", "--tls-port", str(port), *files]
+    ):
+        url = f"rediss://127.0.0.1:{port}"
         assert "add ?ssl_ca_certs=FILE" in await refusal(url)
         assert "not trusted" in await refusal(f"rediss://localhost:{port}{options}")
         cluster = await make_cluster(redis_url=url + options)
         assert (await cluster.crawl(site.url("/p/0"), maxdepth=1))["total_crawled"] == 3
+
+
+@pytest.mark.parametrize("topology", [RedisNodes, Sentinels])
+async def test_tls_and_the_documented_rights_with_several_servers(
+    make_cluster, site, tmp_path, certificates, topology
+):
+    files, options = certificates
+    site.handler = tree(3)
+
+    with topology(tmp_path, tls=files) as servers:
+        assert "add ?ssl_ca_certs=FILE" in await refusal(servers.url)
+        with as_documented_user(servers.url + options, servers.clients) as url:
+            cluster = await make_cluster(redis_url=url)
+            seeds = [site.url("/p/0", host=f"{name}.test") for name in "abcdef"]
+            assert (await cluster.crawl(seeds, maxdepth=1))["total_crawled"] == 18
+        peers = [peer for client in servers.clients for peer in client.client_list()]
+        used = {int(p["laddr"].rpartition(":")[2]) for p in peers if p["user"] == "crawlfleet"}
+        assert used and used <= set(servers.tls_ports.values())

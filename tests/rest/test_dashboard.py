@@ -12,7 +12,7 @@ from tests.support.sites import tree
 TITLE = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
 
 expect.set_options(timeout=60_000)
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.timeout(600), pytest.mark.documented_rights]
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,8 @@ from tests.support.processes import wait_for
 from tests.support.servers import CHECKOUT
 from tests.support.web_server import Response, WebServer
 
+pytestmark = pytest.mark.documented_rights
+
 SPIDER = CHECKOUT / "examples" / "books.py"
 PAGES, PER_PAGE = 6, 10
 

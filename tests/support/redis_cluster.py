@@ -14,9 +14,13 @@ SLOTS = 16384
 
 
 class _Servers(ExitStack):
-    def __init__(self, directory: Path, password: str | None = None):
+    """With `tls`, Redis's arguments for its certificates, only the tests' clients go without."""
+
+    def __init__(self, directory: Path, password: str | None = None, tls: Sequence[str] = ()):
         super().__init__()
-        self._directory, self._password = directory, password
+        self._directory, self._password, self._tls = directory, password, tls
+        self._scheme = "rediss" if tls else "redis"
+        self.tls_ports: dict[int, int] = {}
 
     def __enter__(self):
         try:
@@ -30,11 +34,18 @@ class _Servers(ExitStack):
         port = free_port()
         if self._password:
             extra += ("--requirepass", self._password)
+        if self._tls:
+            self.tls_ports[port] = free_port()
+            extra += (*self._tls, "--tls-port", self.tls_ports[port])
+            extra += ("--tls-cluster", "yes", "--tls-replication", "yes")
         server = kind(self._directory / str(port), port=port, extra=list(map(str, extra)))
         self.callback(server.finish, 0)
         server.start()
         client = redis.Redis("127.0.0.1", port, password=self._password, protocol=2)
         return server, self.enter_context(client)
+
+    def _port(self, server: RedisServer) -> int:
+        return self.tls_ports.get(server.port, server.port)
 
 
 class RedisNodes(_Servers):
@@ -46,13 +57,14 @@ class RedisNodes(_Servers):
             buses.append(free_port())
             started.append(self._start("--cluster-enabled", "yes", "--cluster-port", buses[-1]))
         self.servers, self.clients = zip(*started, strict=True)
-        self.url = "redis+cluster://" + ",".join(f"127.0.0.1:{s.port}" for s in self.servers)
+        hosts = ",".join(f"127.0.0.1:{self._port(server)}" for server in self.servers)
+        self.url = f"{self._scheme}+cluster://{hosts}"
         for n, client in enumerate(self.clients):
             client.cluster("SET-CONFIG-EPOCH", n + 1)
             client.cluster("ADDSLOTSRANGE", n * SLOTS // 3, (n + 1) * SLOTS // 3 - 1)
         for client in self.clients:
             for server, bus in zip(self.servers, buses, strict=True):
-                client.cluster("MEET", "127.0.0.1", server.port, bus)
+                client.cluster("MEET", "127.0.0.1", self._port(server), bus)
         wait_for(lambda: all(c.cluster("INFO")["cluster_state"] == "ok" for c in self.clients))
 
     def empty(self):
@@ -91,18 +103,19 @@ class Sentinels(_Servers):
         shared = ("--repl-diskless-sync-delay", 0, "--masterauth", self._password or "")
         self.master, self.master_client = self._start(*shared)
         self.replica, self.replica_client = self._start(
-            *shared, "--replicaof", "127.0.0.1", self.master.port
+            *shared, "--replicaof", "127.0.0.1", self._port(self.master)
         )
+        self.clients = (self.master_client, self.replica_client)
         wait_for(lambda: self.replica_client.info()["master_link_status"] == "up")
         self.sentinel, self._control = self._start("--sentinel", kind=_Sentinel)
-        self._control.sentinel_monitor("crawl", "127.0.0.1", self.master.port, 1)
+        self._control.sentinel_monitor("crawl", "127.0.0.1", self._port(self.master), 1)
         self._control.sentinel_set("crawl", "auth-pass", self._password or "")
         # Sentinel asks for INFO every ten seconds, and would be that slow to learn of the replica.
         self.command("DEBUG", "INFO-PERIOD", 200)
         # A failover that finds the replica slow is otherwise not tried again for six minutes.
         self._control.sentinel_set("crawl", "failover-timeout", 8000)
         wait_for(lambda: [r for r in self._replicas() if r.get("master-link-status") == "ok"])
-        self.url = f"redis+sentinel://127.0.0.1:{self.sentinel.port}/crawl"
+        self.url = f"{self._scheme}+sentinel://127.0.0.1:{self._port(self.sentinel)}/crawl"
 
     def command(self, *words):
         return self._control.execute_command("SENTINEL", *words)
