@@ -105,10 +105,13 @@ class Destination:
             raise
 
     def _rename(self, draft: str, path: str) -> None:
-        # Some drivers will not rename over a file, and WebHDFS does not even say so.
+        # Some drivers will not rename over a file.
         if self._fs.exists(path):
             self._fs.rm_file(path)
         self._fs.mv(draft, path)
+        # The WebHDFS driver returns as usual from a rename that HDFS has refused.
+        if self._fs.exists(draft) or not self._fs.exists(path):
+            raise OSError(f"the file was not renamed to {path}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ import json
 from io import BytesIO
 
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
 from crawlfleet.storage.destination import Destination
 from crawlfleet.storage.drafts import JsonLinesDraft, WarcDraft
@@ -150,3 +151,17 @@ def test_a_write_that_fails_leaves_the_old_file_and_no_other(tmp_path):
             destination.write("a/b", Failing(b"torn"))
         assert (destination.read("a/b"), destination.read("a/c")) == (b"new", None)
     assert [path.name for path in tmp_path.rglob("*")] == ["a", "b"]
+
+
+@pytest.mark.parametrize("instead", ["a rival takes the name", "the draft is deleted"])
+def test_a_rename_that_is_refused_in_silence_is_a_failed_write(tmp_path, monkeypatch, instead):
+    def refuse(files, draft, path):
+        if "rival" in instead:
+            files.pipe_file(path, b"the rival's")
+        else:
+            files.rm_file(draft)
+
+    destination = Destination(f"memory://{tmp_path.name}", {})
+    monkeypatch.setattr(MemoryFileSystem, "mv", refuse)
+    with pytest.raises(OutputError, match=r"not renamed to .*/a;"):
+        destination.write("a", BytesIO(b"ours"))
