@@ -76,8 +76,8 @@ class Plan:
 
 def _given_by(options: Options) -> Headers:
     headers: Headers = {}
-    fields = [("User-Agent", options.useragent or []), ("Cookie", options.cookie or [])]
-    for name, value in [*fields, *(options.headers or {}).items()]:
+    fields = {"User-Agent": options.useragent or None, "Cookie": options.cookie or None}
+    for name, value in [*fields.items(), *(options.headers or {}).items()]:
         if values := [value] if isinstance(value, str) else value:
             headers[name.title().encode()] = [item.encode() for item in values]
     return headers
