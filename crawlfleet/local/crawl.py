@@ -67,6 +67,7 @@ class LocalCrawl:
         self._directory = directory
         self._output = output
         self._spider = spider
+        self._keep = keep
         self._grace = _GRACE_SECONDS
         self._redis = RedisServer(directory / "redis", persist=keep)
         self._settings = settings
@@ -102,7 +103,8 @@ class LocalCrawl:
             await upkeep.reclaim(store, 0, settings.lease_seconds, everything=True)
             show(await read_totals(store, run.id if run else None))
             self._supervisor.start(*(self._worker() for _ in range(workers)))
-            admission = Admission(store, settings, FileOverflow(self._directory / "overflow"))
+            overflow = FileOverflow(self._directory / "overflow", durable=self._keep)
+            admission = Admission(store, settings, overflow)
             feeding = asyncio.create_task(self._feed(crawl, run, requests, store, admission))
 
             async def watch() -> None:
@@ -163,6 +165,8 @@ class LocalCrawl:
 
     def _worker(self) -> Child:
         arguments = [self._directory, self._output or "", self._spider or ""]
+        if self._keep:
+            arguments.append("durable")
         return Child(
             "crawler",
             [sys.executable, "-P", "-m", worker.__name__, *map(str, arguments)],

@@ -1,7 +1,7 @@
 """A crawler process of `crawlfleet crawl`: the cluster's crawler, with files in place of Kafka.
 
-Run as `python -m crawlfleet.local.worker DIRECTORY OUTPUT SPIDER`, the last two possibly empty,
-with settings in the environment.
+Run as `python -m crawlfleet.local.worker DIRECTORY OUTPUT SPIDER [durable]`, with settings in the
+environment. OUTPUT and SPIDER may be empty.
 """
 
 import logging
@@ -47,7 +47,9 @@ class _Explaining:
         await self._sink.event(record)
 
 
-async def _work(settings: Settings, directory: Path, output: Path | None, spider: str) -> None:
+async def _work(
+    settings: Settings, directory: Path, output: Path | None, spider: str, *, durable: bool
+) -> None:
     # The parent imports this module for its exit codes, and has no need of Scrapy or warcio.
     from crawlfleet.crawler.service import run_crawler
 
@@ -58,17 +60,18 @@ async def _work(settings: Settings, directory: Path, output: Path | None, spider
         kind = WarcSink
     async with (
         open_store(settings.redis_url, service=True) as store,
-        kind(output, directory / "output.lock") as sink,
+        kind(output, directory / "output.lock", durable=durable) as sink,
     ):
-        overflow = FileOverflow(directory / "overflow")
+        overflow = FileOverflow(directory / "overflow", durable=durable)
         await run_crawler(settings, store, _Explaining(sink), overflow, spider)
 
 
-def _main(directory: str, output: str, spider: str) -> int:
+def _main(directory: str, output: str, spider: str, durable: str = "") -> int:
     try:
         settings = load_settings()
         configure_logging(settings, "crawler", quiet=True)
-        work = _work(settings, Path(directory), Path(output) if output else None, spider)
+        path = Path(output) if output else None
+        work = _work(settings, Path(directory), path, spider, durable=bool(durable))
         return SPIDER_CLOSED if run_until_signal(work) else 0
     except BrokenPipeError:
         return READER_GONE

@@ -17,6 +17,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from crawlfleet.streams.errors import OutputError
+from crawlfleet.utils.disk import make_folder, sync_folder
 from crawlfleet.utils.errors import CrawlfleetError, UsageError
 from crawlfleet.utils.settings import MIB
 
@@ -85,7 +86,7 @@ class Destination:
         draft = f"{folder}/.crawlfleet-{uuid.uuid4().hex}.part"
         local = isinstance(self._fs, LocalFileSystem)
         if local:
-            _make_folder(Path(folder))
+            make_folder(Path(folder))
         else:
             self._fs.makedirs(folder, exist_ok=True)
         try:
@@ -96,7 +97,7 @@ class Destination:
                     os.fsync(file.fileno())
             if local:
                 os.replace(draft, path)
-                _sync(Path(folder))
+                sync_folder(Path(folder))
             else:
                 self._rename(draft, path)
         except Exception:
@@ -156,19 +157,3 @@ def _secrets_in(options: dict[str, Any]) -> Iterator[str]:
             yield from _secrets_in(value)
         elif _SECRET_NAME.search(name):
             yield str(value)
-
-
-def _make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        _make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        _sync(folder.parent)
-
-
-def _sync(folder: Path) -> None:
-    """A new name survives a power cut only once its folder is on disk too."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

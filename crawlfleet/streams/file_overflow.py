@@ -15,6 +15,7 @@ import psutil
 
 from crawlfleet.streams.errors import output_error
 from crawlfleet.streams.threads import in_thread
+from crawlfleet.utils.disk import make_folder, sync_folder
 
 POLL_SECONDS = 0.2
 
@@ -22,8 +23,9 @@ POLL_SECONDS = 0.2
 class FileOverflow:
     """An `Overflow` that any number of processes fill and one drains. Any of them may be killed."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, *, durable: bool = False) -> None:
         self._directory = directory
+        self._durable = durable
 
     async def put(self, batch: bytes) -> None:
         """Raises OutputError, on a full disk for one."""
@@ -44,9 +46,15 @@ class FileOverflow:
         # A batch gets its name only once it is whole.
         draft = self._directory / f"{os.getpid()}.{name}.draft"
         try:
-            self._directory.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(batch)
+            make_folder(self._directory)
+            with draft.open("wb") as file:
+                file.write(batch)
+                if self._durable:
+                    file.flush()
+                    os.fsync(file.fileno())
             draft.rename(self._directory / f"{name}.batch")
+            if self._durable:
+                sync_folder(self._directory)
         except OSError as error:
             with suppress(OSError):
                 draft.unlink()

@@ -16,13 +16,13 @@ class FileSink:
     """A `Sink` for any number of processes that name the same output and the same lock file.
 
     `path` None is standard output. Entering and writing raise OutputError, and writing raises
-    BrokenPipeError once a pipe's reader has gone.
+    BrokenPipeError once a pipe's reader has gone. With `durable`, a write waits for the disk.
     """
 
     _file_type: type[SharedFile] = LineFile
 
-    def __init__(self, path: Path | None, lock: Path) -> None:
-        self._file = self._file_type(path, lock)
+    def __init__(self, path: Path | None, lock: Path, *, durable: bool = False) -> None:
+        self._file = self._file_type(path, lock, durable=durable)
         self._waiting: list[tuple[bytes, asyncio.Future[None]]] = []
         self._writing: asyncio.Task[None] | None = None
 

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from crawlfleet.streams.errors import output_error
+from crawlfleet.utils.disk import sync_folder
 
 STDOUT = 1
 BLOCK = 64 * 1024
@@ -18,9 +19,10 @@ BLOCK = 64 * 1024
 class SharedFile(ABC):
     """Writers take turns by a lock file, and each mends what a killed one left half written."""
 
-    def __init__(self, path: Path | None, lock: Path) -> None:
+    def __init__(self, path: Path | None, lock: Path, *, durable: bool = False) -> None:
         self._path = path
         self._lock_path = lock
+        self._durable = durable
         self._descriptors = ExitStack()
         self._reader: int | None = None
 
@@ -31,6 +33,8 @@ class SharedFile(ABC):
             flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
             self._out = self._open(self._path, flags) if self._path else STDOUT
             self._regular = stat.S_ISREG(os.fstat(self._out).st_mode)
+            if self._durable and self._regular and self._path:
+                sync_folder(self._path.resolve().parent)
         if self._regular:
             # A file that cannot be read can still be written, only not mended.
             with suppress(OSError):
@@ -51,6 +55,8 @@ class SharedFile(ABC):
                     self._append_to_pipe(data)
             finally:
                 fcntl.flock(self._lock, fcntl.LOCK_UN)
+            if self._durable and self._regular:
+                os.fsync(self._out)
 
     def _open(self, path: Path, flags: int) -> int:
         descriptor = os.open(path, flags, 0o666)

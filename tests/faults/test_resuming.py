@@ -115,3 +115,32 @@ def test_a_full_state_disk_is_explained_and_the_crawl_resumes(crawl, site, tmp_p
         assert str(state) in text and "free some space" in text
     assert not NOISE.search(said)
     assert_whole(output, 300)
+
+
+SYNC_SPY = """
+import os, stat
+
+def fsync(descriptor, fsync=os.fsync):
+    fsync(descriptor)
+    status = os.fstat(descriptor)
+    kind = "folder" if stat.S_ISDIR(status.st_mode) else "file"
+    with open(os.environ["SYNCS"], "a") as log:
+        log.write(f"{kind} {status.st_ino} {status.st_size}\\n")
+
+os.fsync = fsync
+"""
+
+
+def test_what_the_state_counts_on_is_synced_to_disk(crawl, site, output, tmp_path):
+    site.handler = tree(60)
+    (tmp_path / "sitecustomize.py").write_text(SYNC_SPY)
+    syncs = tmp_path / "syncs"
+    env = {"PYTHONPATH": str(tmp_path), "SYNCS": str(syncs), "CRAWLFLEET_MAX_QUEUED": "2"}
+    assert run(crawl, env=os.environ | env).returncode == 0
+    assert_whole(output, 60)
+
+    synced = [line.split() for line in syncs.read_text().splitlines()]
+    assert ["file", str(output.stat().st_ino), str(output.stat().st_size)] in synced
+    assert [s for s in synced if s[0] == "file" and int(s[1]) != output.stat().st_ino]
+    folders = {int(inode) for kind, inode, _ in synced if kind == "folder"}
+    assert {tmp_path.stat().st_ino, (tmp_path / "state/overflow").stat().st_ino} <= folders
