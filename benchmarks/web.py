@@ -1,5 +1,7 @@
 """The workloads: Debian's documentation sites and a generated broad web, behind nginx."""
 
+import grp
+import os
 import random
 import resource
 import socket
@@ -81,6 +83,9 @@ def served(folder: Path, *, manuals: int, hosts: int) -> Iterator[dict[str, Work
         return Workload(seeds, rf"^{scheme}://127\.[0-9.]+:{port}/", ca_file)
 
     nginx = [program("nginx", "nginx"), "-e", folder / "nginx.log", "-c", folder / "nginx.conf"]
+    if os.geteuid() == 0:
+        # Run by root, nginx looks up a default group that Debian does not have.
+        nginx += ["-g", f"user root {grp.getgrgid(os.getegid()).gr_name};"]
     with subprocess.Popen(nginx) as server:
         try:
             wait_for(lambda: _listens(broad), 10)
