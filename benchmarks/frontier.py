@@ -12,8 +12,8 @@ from pathlib import Path
 import uvloop
 
 from benchmarks.verdicts import Verdicts
-from crawlfleet.frontier.admission import Terms
-from crawlfleet.frontier.leases import Lessee
+from crawlfleet.frontier.admission import AdmissionOptions
+from crawlfleet.frontier.leases import LeaseClient
 from crawlfleet.frontier.options import Crawl
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.frontier.runs import current_run
@@ -63,20 +63,24 @@ class Timed(LoopCluster):
                 link = QueuedRequest(Kind.LINK, run, 0, url, False, 3, section + "index.html")
                 items.append(self.admission.item(link))
             assert len(url) == 80
-            await self.admission.admit(Terms(run, -29, follows=True), items)
+            await self.admission.admit(AdmissionOptions(run, -29, follows=True), items)
 
     async def lease_and_settle(self, count: int) -> float:
         """Redis's CPU-seconds for `count` pairs, 64 to a call as a busy crawler makes them."""
-        lessee, reports, before = Lessee(self.store, self.settings, "link"), [], await self.cpu()
+        client, reports, before = (
+            LeaseClient(self.store, self.settings, "link"),
+            [],
+            await self.cpu(),
+        )
         while count > 0 or reports:
-            result = await lessee.exchange(0, reports, [], max(0, min(count, 64)), False)
+            result = await client.exchange(0, reports, [], max(0, min(count, 64)), False)
             count -= len(result.leases)
             steps = [
                 {"step": "fetched", "served": True, "answered": True},
                 {"step": "settle", "counter": "crawled"},
             ]
             reports = [
-                {"id": x.slot.id, "hit": True} | step for step in steps for x in result.leases
+                {"id": x.permit.id, "hit": True} | step for step in steps for x in result.leases
             ]
         return await self.cpu() - before
 

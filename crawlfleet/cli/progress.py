@@ -20,7 +20,7 @@ class Progress:
             self._earlier = totals.crawled
         self.totals = totals
         if self._live:
-            line = f"{self._pages(totals)}, {totals.pending + totals.flying:,} to go"
+            line = f"{self._pages(totals)}, {totals.pending + totals.in_flight:,} to go"
             # The cursor goes back to the start, so that a log line overwrites this one.
             width = shutil.get_terminal_size().columns - 1
             print(CLEAR_LINE + line[:width], end="\r", file=sys.stderr, flush=True)

@@ -62,7 +62,7 @@ def share_sockets(settings: Settings) -> tuple[int, int]:
 
 
 async def _steer(runtime: Runtime, gauges: list[Gauge], most: int) -> NoReturn:
-    courier, presence = runtime.courier, runtime.presence
+    courier, heartbeat = runtime.courier, runtime.heartbeat
     bound_at = -float(SHOWN_SECONDS)
     reason: str | None = None
     since: float | None = None
@@ -77,8 +77,8 @@ async def _steer(runtime: Runtime, gauges: list[Gauge], most: int) -> NoReturn:
             reason = since = None
         # A moment's wait, as at the start, is no news.
         shown = reason if since and bound_at - since > 1 else None
-        if shown != presence.node.held_back:
-            presence.node = replace(presence.node, held_back=shown)
+        if shown != heartbeat.node.held_back:
+            heartbeat.node = replace(heartbeat.node, held_back=shown)
         if shown and now >= logged.get(shown, 0):
             logger.warning("this crawler is held back by %s", shown)
             logged[shown] = now + LOG_SECONDS

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 from crawlfleet.frontier import wakeups
-from crawlfleet.frontier.leases import LANE_LAPSE_SECONDS, Lease, Lessee, Slot
+from crawlfleet.frontier.leases import EGRESS_LAPSE_SECONDS, Lease, LeaseClient, Permit
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.settings import Settings
@@ -24,7 +24,7 @@ STALLED_SECONDS = 0.5
 class _Route:
     partition: int
     reports: list[Record] = field(default_factory=list)
-    slots: set[Slot] = field(default_factory=set)
+    permits: set[Permit] = field(default_factory=set)
     due_at: float = 0
     renew_at: float = 0
     called_at: float | None = None
@@ -39,7 +39,7 @@ class Courier:
     """
 
     def __init__(self, store: Store, settings: Settings, spiderid: str) -> None:
-        self.lessee = Lessee(store, settings, spiderid)
+        self.client = LeaseClient(store, settings, spiderid)
         self._store = store
         self._capacity = settings.concurrency
         self._renew_seconds = settings.lease_seconds / 3
@@ -52,11 +52,11 @@ class Courier:
 
     async def run(self, start: Callable[[Lease], None]) -> None:
         """Call `start` with each lease, which must then be settled. Runs until cancelled."""
-        channel = wakeups.spider_channel(self.lessee.spider)
+        channel = wakeups.spider_channel(self.client.spider)
         await first_of(
             *(self._drive(route, start) for route in self._routes),
             wakeups.listen(self._store, channel, self._wake),
-            *([self._keep_lane()] if self.lessee.lane else []),
+            *([self._keep_lane()] if self.client.egress_label else []),
         )
 
     def set_capacity(self, capacity: int) -> None:
@@ -69,31 +69,31 @@ class Courier:
 
     @property
     def held(self) -> int:
-        return sum(len(route.slots) for route in self._routes)
+        return sum(len(route.permits) for route in self._routes)
 
-    def report(self, slot: Slot, step: str, **fields: Any) -> None:
-        route = self._routes[slot.partition]
-        route.reports.append({"id": slot.id, "step": step, "hit": slot.hit, **fields})
+    def report(self, permit: Permit, step: str, **fields: Any) -> None:
+        route = self._routes[permit.partition]
+        route.reports.append({"id": permit.id, "step": step, "hit": permit.hit, **fields})
         route.news.set()
 
-    def settle(self, slot: Slot, **ending: Any) -> None:
-        self.report(slot, "settle", **ending)
-        self._routes[slot.partition].slots.discard(slot)
-        slot.deadline = 0
+    def settle(self, permit: Permit, **ending: Any) -> None:
+        self.report(permit, "settle", **ending)
+        self._routes[permit.partition].permits.discard(permit)
+        permit.deadline = 0
         self._taken -= 1
-        if self._suspect is slot:
+        if self._suspect is permit:
             self._suspect = None
         self._offer_room()
 
-    async def borrow(self, domain: str, seconds: float) -> Slot | None:
-        """A slot on a domain, to be settled like a lease; None if none came in time."""
+    async def borrow(self, domain: str, seconds: float) -> Permit | None:
+        """A permit on a domain, to be settled like a lease; None if none came in time."""
         deadline = time.monotonic() + seconds
-        while not isinstance(slot := await self.lessee.borrow(domain), Slot):
-            if time.monotonic() + slot > deadline:
+        while not isinstance(permit := await self.client.borrow(domain), Permit):
+            if time.monotonic() + permit > deadline:
                 return None
-            await asyncio.sleep(slot)
-        self._hold(slot)
-        return slot
+            await asyncio.sleep(permit)
+        self._hold(permit)
+        return permit
 
     async def flush(self) -> None:
         """Return once Redis has every report so far."""
@@ -106,13 +106,13 @@ class Courier:
             if route.reports or now >= route.due_at:
                 self._line.setdefault(route)
             want = self._take_turn(route)
-            renew = list(route.slots) if now >= route.renew_at else []
+            renew = list(route.permits) if now >= route.renew_at else []
             if want or route.reports or renew:
                 for lease in await self._call(route, want, renew):
                     start(lease)
             else:
                 due_at = math.inf if route in self._line else route.due_at
-                wake_at = min(due_at, route.renew_at if route.slots else math.inf, now + 1)
+                wake_at = min(due_at, route.renew_at if route.permits else math.inf, now + 1)
                 await wait_for_event(route.news, math.ceil((wake_at - now) * 1000) / 1000)
 
     def _take_turn(self, route: _Route) -> int:
@@ -126,33 +126,33 @@ class Courier:
         self._offer_room()
         return want
 
-    async def _call(self, route: _Route, want: int, renew: list[Slot]) -> list[Lease]:
+    async def _call(self, route: _Route, want: int, renew: list[Permit]) -> list[Lease]:
         reports, route.reports = (
             route.reports[: MOST_PER_CALL * 3],
             route.reports[MOST_PER_CALL * 3 :],
         )
-        if renew or not route.slots:
+        if renew or not route.permits:
             route.renew_at = time.monotonic() + self._renew_seconds
         if may_take_suspect := want > 0 and self._suspect is None:
             self._suspect = route
         route.called_at, route.due_at = time.monotonic(), math.inf
-        result = await self.lessee.exchange(route.partition, reports, renew, want, may_take_suspect)
+        result = await self.client.exchange(route.partition, reports, renew, want, may_take_suspect)
         route.called_at = None
-        for slot in renew:
-            if slot not in route.slots:
+        for permit in renew:
+            if permit not in route.permits:
                 # Settled during the call, so its renewal gives no right to send.
-                slot.deadline = 0
+                permit.deadline = 0
         route.due_at = min(route.due_at, time.monotonic() + min(result.wait, 1))
         self._taken -= want
         if may_take_suspect:
-            self._suspect = next((lease.slot for lease in result.leases if lease.suspect), None)
+            self._suspect = next((lease.permit for lease in result.leases if lease.suspect), None)
         for lease in result.leases:
-            self._hold(lease.slot)
+            self._hold(lease.permit)
         self._offer_room()
         return result.leases
 
-    def _hold(self, slot: Slot) -> None:
-        self._routes[slot.partition].slots.add(slot)
+    def _hold(self, permit: Permit) -> None:
+        self._routes[permit.partition].permits.add(permit)
         self._taken += 1
 
     def _offer_room(self) -> None:
@@ -169,7 +169,7 @@ class Courier:
 
     async def _keep_lane(self) -> NoReturn:
         while True:
-            await self.lessee.keep_lane()
+            await self.client.keep_egress_label()
             for partition in self._store.partitions:
                 self._wake(partition)
-            await asyncio.sleep(LANE_LAPSE_SECONDS / 10)
+            await asyncio.sleep(EGRESS_LAPSE_SECONDS / 10)

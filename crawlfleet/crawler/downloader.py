@@ -48,7 +48,7 @@ class LeasedDownloader:
             body=request.body,
             verify_tls=job.plan.options.verify_tls,
         )
-        job.reply = reply = await runtime.fetcher.fetch(job.lease.slot, fetch, judge_origin=True)
+        job.reply = reply = await runtime.fetcher.fetch(job.lease.permit, fetch, judge_origin=True)
         if url := redirect_target(reply, request.url):
             job.outcome = await follow_redirect(job, reply, url, runtime.admission)
         elif reply.status in RETRIED_STATUSES:

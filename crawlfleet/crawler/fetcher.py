@@ -1,4 +1,4 @@
-"""Spends a slot on one HTTP request, and tells the frontier when it was sent and how it went."""
+"""Spends a permit on one HTTP request, and tells the frontier when it was sent and how it went."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 
 from crawlfleet.crawler.courier import Courier
 from crawlfleet.crawler.plans import Headers
-from crawlfleet.frontier.leases import Slot
+from crawlfleet.frontier.leases import Permit
 from crawlfleet.frontier.rules import claim_address
 from crawlfleet.frontier.store import Store
 from crawlfleet.net.client import HttpClient, Reply
@@ -27,7 +27,7 @@ _GATEWAY_ERRORS = (502, 504)
 
 
 class LeaseLost(Exception):
-    """The request was not sent: its slot's deadline passed, or its address has no turn free."""
+    """The request was not sent: its permit's deadline passed, or its address has no turn free."""
 
     def __init__(self, seconds: float = 0) -> None:
         super().__init__()
@@ -62,22 +62,24 @@ class Fetcher:
         self._client = client
         self._courier = courier
 
-    async def fetch(self, slot: Slot, fetch: Fetch, *, judge_origin: bool) -> Reply:
-        """The reply, decompressed. Frees the slot's share of the domain's concurrency."""
+    async def fetch(self, permit: Permit, fetch: Fetch, *, judge_origin: bool) -> Reply:
+        """The reply, decompressed. Frees the permit's share of the domain's concurrency."""
         try:
-            reply = await self._send(slot, fetch)
+            reply = await self._send(permit, fetch)
         except FetchError as error:
             findings = self.findings_of(error) if judge_origin else {}
             pace: Record = {
-                "strained": error.kind == "timeout",
-                "faltered": error.kind == "connect",
+                "overloaded": error.kind == "timeout",
+                "errored": error.kind == "connect",
             }
-            self._courier.report(slot, "fetched", **pace, **findings)
+            self._courier.report(permit, "fetched", **pace, **findings)
             raise
         findings = {"answered": True}
         if reply.status == 503:
             findings = self.failure("unavailable", "the site keeps answering 503")
-        self._courier.report(slot, "fetched", **_pace(reply), **(findings if judge_origin else {}))
+        self._courier.report(
+            permit, "fetched", **_pace(reply), **(findings if judge_origin else {})
+        )
         return await _decompressed(reply, fetch.max_bytes)
 
     def findings_of(self, error: FetchError) -> Record:
@@ -90,17 +92,17 @@ class Fetcher:
         message = f"{message}; given up after failing for over GIVE_UP_SECONDS ({seconds:g})"
         return {"error": {"kind": kind, "message": message}, "give_up": seconds * 1000}
 
-    async def _send(self, slot: Slot, fetch: Fetch) -> Reply:
+    async def _send(self, permit: Permit, fetch: Fetch) -> Reply:
         def on_send() -> None:
-            if time.monotonic() >= slot.deadline:
+            if time.monotonic() >= permit.deadline:
                 raise LeaseLost
-            if slot.counted:
-                self._courier.report(slot, "sent")
+            if permit.counted:
+                self._courier.report(permit, "sent")
 
         addresses = await self._resolver.resolve(host_of(fetch.url), fetch.hint or None)
         if self._settings.address_rate != "none":
-            await self._await_turn(slot, min(addresses))
-        slot.hit = True
+            await self._await_turn(permit, min(addresses))
+        permit.hit = True
         return await self._client.fetch(
             fetch.url,
             addresses=addresses,
@@ -113,11 +115,11 @@ class Fetcher:
             on_send=on_send,
         )
 
-    async def _await_turn(self, slot: Slot, address: str) -> None:
+    async def _await_turn(self, permit: Permit, address: str) -> None:
         taken, seconds = await claim_address(self._store, self._settings, address)
         if not taken:
             # The whole domain rests, or each of its requests in turn would be leased in vain.
-            self._courier.report(slot, "fetched", crowded=seconds * 1000)
+            self._courier.report(permit, "fetched", address_wait=seconds * 1000)
             raise LeaseLost(seconds)
         await asyncio.sleep(seconds)
 
@@ -145,12 +147,12 @@ def _unix_time(date: str) -> float:
 def _pace(reply: Reply) -> Record:
     """What the reply says about how fast the domain may be crawled."""
     if reply.status in _GATEWAY_ERRORS:
-        return {"faltered": True}
+        return {"errored": True}
     if reply.status not in (429, 503):
         return {"served": True, "latency": round(reply.seconds * 1000)}
     asked = header_values(reply, b"retry-after")
     seconds = retry_after(asked[0], time.time()) if asked else None
-    return {"strained": True} | ({"retry_after": round(seconds * 1000)} if seconds else {})
+    return {"overloaded": True} | ({"retry_after": round(seconds * 1000)} if seconds else {})
 
 
 async def _decompressed(reply: Reply, limit: int) -> Reply:

@@ -10,7 +10,7 @@ from crawlfleet.crawler.job import Job, child_of
 from crawlfleet.crawler.link_filter import LinkFilter
 from crawlfleet.crawler.plans import referer_for
 from crawlfleet.crawler.traps import TrapDefence
-from crawlfleet.frontier.admission import BATCH, Admission, Terms, Verdict
+from crawlfleet.frontier.admission import BATCH, Admission, AdmissionOptions, Verdict
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils.recent import Recent
@@ -63,7 +63,7 @@ class Follower:
             if refusal:
                 refused.add(url)
         priority, cap = job.lease.priority - LEVEL_STEP, options.domain_max_pages
-        terms = Terms(parent.run, priority, cap, follows=True, ranked=ranked)
+        terms = AdmissionOptions(parent.run, priority, cap, follows=True, ranked=ranked)
         verdicts = await self._admission.admit(terms, items)
         for key in () if ranked else new:
             self._known.put(key, True)
@@ -81,7 +81,7 @@ class Follower:
         run, cap = job.request.run, job.plan.options.domain_max_pages
         for depth, items in sorted(levels.items()):
             priority = job.lease.priority - LEVEL_STEP * depth
-            await self._admission.admit(Terms(run, priority, cap, follows=True), items)
+            await self._admission.admit(AdmissionOptions(run, priority, cap, follows=True), items)
 
     async def find_sitemaps(self, job: Job, named: list[str]) -> None:
         """For a seed: those that its robots.txt names, or else the usual one."""
@@ -90,7 +90,9 @@ class Follower:
     async def follow_sitemap(self, job: Job, body: bytes) -> None:
         """What a sitemap lists stands level with the seed, whatever `maxdepth` is."""
         parent, plan = job.request, job.plan
-        terms = Terms(parent.run, job.lease.priority, plan.options.domain_max_pages, follows=True)
+        terms = AdmissionOptions(
+            parent.run, job.lease.priority, plan.options.domain_max_pages, follows=True
+        )
         entries = read_sitemap(body, parent.url)
         loop = asyncio.get_running_loop()
         while batch := await loop.run_in_executor(_SITEMAP_READER, list, islice(entries, BATCH)):
@@ -114,7 +116,9 @@ class Follower:
             if job.plan.scope.seed_refusal(url):
                 refusal = "sitemap_out_of_scope"
             items.append(self._admission.item(sitemap, refusal))
-        await self._admission.admit(Terms(parent.run, job.lease.priority, follows=True), items)
+        await self._admission.admit(
+            AdmissionOptions(parent.run, job.lease.priority, follows=True), items
+        )
 
     def _unknown(self, run: str, urls: Iterable[str]) -> dict[int, str]:
         if self._outages != self._store.outage.count:

@@ -31,5 +31,5 @@ class DeliveryPipeline:
             )
         dropped = item.document.links_dropped
         job.outcome = Delivered({"link_limits": dropped} if dropped else {})
-        runtime.presence.note_page(item.record)
+        runtime.heartbeat.note_page(item.record)
         return item

@@ -6,7 +6,7 @@ from crawlfleet.crawler.cookies import with_cookies
 from crawlfleet.crawler.fetcher import header_values
 from crawlfleet.crawler.job import Continued, Failed, Job, Outcome, Skipped
 from crawlfleet.crawler.plans import referer_for
-from crawlfleet.frontier.admission import Admission, Terms, Verdict
+from crawlfleet.frontier.admission import Admission, AdmissionOptions, Verdict
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.net.client import Reply
 from crawlfleet.web.domains import site_at
@@ -66,7 +66,7 @@ async def admit_hop(job: Job, hop: QueuedRequest, admission: Admission, *, bypas
     request, url, via = job.request, hop.url, hop.via or []
     moved = admission.domain_of(url) not in map(admission.domain_of, via)
     in_chain = admission.fingerprint(url) in map(admission.fingerprint, via)
-    terms = Terms(
+    terms = AdmissionOptions(
         request.run,
         job.lease.priority,
         domain_cap=job.plan.options.domain_max_pages if moved else 0,

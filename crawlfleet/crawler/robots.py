@@ -39,13 +39,13 @@ class RobotsKeeper:
 
     async def rules_for(self, lease: Lease) -> Robots | None:
         """None if they have expired since the lease."""
-        if lease.rules is None:
+        if lease.robots_version is None:
             return NO_RULES
         origin = origin_of(lease.request.url)
-        if rules := self._cache.get(origin, lease.rules):
+        if rules := self._cache.get(origin, lease.robots_version):
             return rules
-        body = await read_robots(self._store, lease.slot.partition, origin)
-        return None if body is None else await self._cache.parse(origin, body, lease.rules)
+        body = await read_robots(self._store, lease.permit.partition, origin)
+        return None if body is None else await self._cache.parse(origin, body, lease.robots_version)
 
     async def refresh(self, job: Job) -> Outcome:
         """Spend the lease on robots.txt. If the origin is out of reach, its request has failed."""
@@ -59,7 +59,7 @@ class RobotsKeeper:
             verify_tls=plan.options.verify_tls,
         )
         try:
-            reply = await self._fetcher.fetch(job.lease.slot, fetch, judge_origin=False)
+            reply = await self._fetcher.fetch(job.lease.permit, fetch, judge_origin=False)
         except FetchError as error:
             job.findings = self._fetcher.findings_of(error)
             if job.findings:
@@ -82,7 +82,7 @@ class RobotsKeeper:
         return Again()
 
     async def _body_of(self, reply: Reply, fetch: Fetch) -> bytes:
-        """Each redirect waits for a slot of the domain that it leads to."""
+        """Each redirect waits for a permit of the domain that it leads to."""
         first = fetch
         via: list[str] = []
         cookies: list[list[str]] = []
@@ -99,13 +99,13 @@ class RobotsKeeper:
                 headers=first.headers | ({b"Cookie": [cookie]} if cookie else {}),
             )
             domain = self._admission.domain_of(url)
-            slot = await self._courier.borrow(domain, self._settings.give_up_seconds)
-            if slot is None:
+            permit = await self._courier.borrow(domain, self._settings.give_up_seconds)
+            if permit is None:
                 raise FetchError("robots", f"{domain} is banned or at its limit", retry=True)
             try:
-                reply = await self._fetcher.fetch(slot, fetch, judge_origin=False)
+                reply = await self._fetcher.fetch(permit, fetch, judge_origin=False)
             finally:
-                self._courier.settle(slot)
+                self._courier.settle(permit)
         if reply.status == 429 or reply.status >= 500:
             raise FetchError("robots", f"the site answers {reply.status}", retry=True)
         return reply.body if 200 <= reply.status < 300 else b""

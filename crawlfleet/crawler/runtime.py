@@ -10,7 +10,7 @@ from crawlfleet.crawler.plans import Plans
 from crawlfleet.crawler.robots import RobotsKeeper
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.memory import Memory
-from crawlfleet.frontier.nodes import Presence
+from crawlfleet.frontier.nodes import Heartbeat
 from crawlfleet.frontier.store import Store
 from crawlfleet.net.client import HttpClient
 from crawlfleet.net.resolver import Resolver
@@ -32,7 +32,7 @@ class Runtime:
         self.resolver = Resolver(settings, store.redis)
         self.admission = Admission(store, settings, overflow)
         self.courier = Courier(store, settings, spiderid)
-        self.presence = Presence(store, "crawler", spiderid, self.courier.lessee.policy)
+        self.heartbeat = Heartbeat(store, "crawler", spiderid, self.courier.client.policy)
         self.plans = Plans(store, settings)
         self.follower = Follower(settings, store, self.admission)
         memory = Memory(store, self.admission, settings.remember_seconds)

@@ -20,9 +20,9 @@ async def serve(runtime: Runtime, engine: Engine) -> None:
     """Runs until cancelled."""
     worker = Worker(runtime, engine)
     parts = asyncio.create_task(
-        first_of(runtime.courier.run(worker.start), runtime.presence.beat(), keep_budgets(runtime))
+        first_of(runtime.courier.run(worker.start), runtime.heartbeat.beat(), keep_budgets(runtime))
     )
-    logger.info("crawling for the spider %s", runtime.presence.node.spiderid)
+    logger.info("crawling for the spider %s", runtime.heartbeat.node.spiderid)
     try:
         await first_of(outlive(parts), worker.watch())
     finally:

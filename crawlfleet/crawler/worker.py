@@ -51,7 +51,7 @@ class Worker:
 
     def start(self, lease: Lease) -> None:
         if self._stopping:
-            self._runtime.courier.settle(lease.slot, again=0)
+            self._runtime.courier.settle(lease.permit, again=0)
             return
         task = asyncio.create_task(self._work(lease))
         self._tasks.add(task)
@@ -83,7 +83,7 @@ class Worker:
             if not self._fatal.done():
                 self._fatal.set_exception(error)
         finally:
-            self._runtime.courier.settle(lease.slot, **ending)
+            self._runtime.courier.settle(lease.permit, **ending)
 
     async def _attempt(self, job: Job) -> Outcome:
         try:
@@ -135,7 +135,7 @@ class Worker:
                 await self._engine.tell_failure(job, outcome)
                 record = failure_record(job, outcome)
                 await self._runtime.sink.event(record)
-                self._runtime.presence.note_failure(record)
+                self._runtime.heartbeat.note_failure(record)
                 ending = {"counter": "failed"}
             case Skipped(reason):
                 ending = {"skip": reason}

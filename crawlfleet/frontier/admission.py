@@ -42,7 +42,7 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class AdmissionOptions:
     """What the requests of one admission have in common; admit.lua explains each field."""
 
     run: str
@@ -57,7 +57,7 @@ class Terms:
 
 @dataclass(frozen=True, slots=True)
 class _Batch:
-    terms: Terms
+    terms: AdmissionOptions
     size: int
     positions: list[int]
     items: list[Item]
@@ -90,7 +90,7 @@ class Admission:
         item = [self.domain_of(request.url), self._seen_as(request), request.encode()]
         return [*item, refusal] if refusal else item
 
-    async def admit(self, terms: Terms, items: Sequence[Item]) -> list[str]:
+    async def admit(self, terms: AdmissionOptions, items: Sequence[Item]) -> list[str]:
         """Return a `Verdict` for each item, once all are in Redis or in the overflow."""
         verdicts: list[str] = []
         for start in range(0, len(items), BATCH):
@@ -173,7 +173,7 @@ class Admission:
 
     async def _readmit(self, stored: bytes) -> None:
         name, spilled_at, fields = jsonio.decode(stored)
-        batch = _Batch(**fields | {"terms": Terms(**fields["terms"]), "spilled": True})
+        batch = _Batch(**fields | {"terms": AdmissionOptions(**fields["terms"]), "spilled": True})
         turn_ends = time.monotonic() + min(TURN_SECONDS, spilled_at + TURN_SECONDS - time.time())
         while True:
             verdicts = await self._offer(batch)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
-from crawlfleet.frontier.admission import BATCH, Admission, Item, Terms, Verdict
+from crawlfleet.frontier.admission import BATCH, Admission, AdmissionOptions, Item, Verdict
 from crawlfleet.frontier.crawls import (
     BATCH_LAPSE_SECONDS,
     describe_crawl,
@@ -79,7 +79,7 @@ class Adoption:
                 marks[self._store.partition_of(domain)].append(fingerprint)
         verdicts = []
         for priority in sorted(levels, reverse=True):
-            terms = Terms(run, priority, options.domain_max_pages)
+            terms = AdmissionOptions(run, priority, options.domain_max_pages)
             verdicts += await self._admission.admit(terms, levels[priority])
         for partition, fingerprints in marks.items():
             await self._store.run("mark_seen", partition, run=run, fingerprints=fingerprints)

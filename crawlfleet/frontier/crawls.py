@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from crawlfleet.frontier.admission import Admission, Terms
+from crawlfleet.frontier.admission import Admission, AdmissionOptions
 from crawlfleet.frontier.options import Crawl, Options, escape
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.frontier.runs import copy_flags, read_totals
@@ -75,7 +75,9 @@ async def add_seeds(
         await store.run("count_pages", home, run=run, pages=totals.crawled + totals.failed)
     await copy_flags(store, run)
     bypass = payload is None or payload.get("dont_filter", False)
-    terms = Terms(run, seeding.priority, options.domain_max_pages, bypass, token=position.id)
+    terms = AdmissionOptions(
+        run, seeding.priority, options.domain_max_pages, bypass, token=position.id
+    )
     needs_robots = (options.obey_robots or options.sitemaps) and seeding.kind is not Kind.START
     requests = (
         QueuedRequest(

@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import Any
 
 from crawlfleet.frontier.options import escape
+from crawlfleet.frontier.reports import ErrorInfo, Report
 from crawlfleet.frontier.requests import QueuedRequest
 from crawlfleet.frontier.rules import default_policy
 from crawlfleet.frontier.store import Store
@@ -16,19 +17,19 @@ from crawlfleet.utils import jsonio
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.settings import Settings
 
-LANE_LAPSE_SECONDS = 600
+EGRESS_LAPSE_SECONDS = 600
 
 
 class Mode(StrEnum):
     PAGE = "page"
     ROBOTS = "robots"
     """Fetch the origin's robots.txt, and give the request back."""
-    DOOMED = "doomed"
+    FAIL = "doomed"
     """Fetch nothing, and report the lease's `error`."""
 
 
 @dataclass(slots=True, eq=False)
-class Slot:
+class Permit:
     """The right to one hit on a domain, until `deadline` on this process's monotonic clock."""
 
     id: str
@@ -42,16 +43,16 @@ class Slot:
 
 @dataclass(frozen=True, slots=True)
 class Lease:
-    slot: Slot
+    permit: Permit
     request: QueuedRequest
     priority: int
     mode: Mode
     capped: bool
     """The crawl has `max_pages`."""
     suspect: bool
-    rules: int | None
+    robots_version: int | None
     """The version of the origin's robots.txt; None if it has no rules."""
-    error: Record | None
+    error: ErrorInfo | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +62,7 @@ class Exchanged:
     """Seconds until more may be due."""
 
 
-class Lessee:
+class LeaseClient:
     """One crawler's calls. Reports are as lua/exchange.lua takes them."""
 
     def __init__(self, store: Store, settings: Settings, spiderid: str) -> None:
@@ -71,13 +72,13 @@ class Lessee:
         self._calls = itertools.count()
         self._turns = [False for _ in store.partitions]
         self.spider = escape(spiderid)
-        self.lane = escape(settings.egress_label) or None
+        self.egress_label = escape(settings.egress_label) or None
         self.policy = default_policy(settings, spiderid)
 
     async def exchange(
-        self, partition: int, reports: list[Record], renew: list[Slot], want: int, suspect: bool
+        self, partition: int, reports: list[Report], renew: list[Permit], want: int, suspect: bool
     ) -> Exchanged:
-        """Lease up to `want` requests. A slot that was lost gets a deadline in the past."""
+        """Lease up to `want` requests. A permit that was lost gets a deadline in the past."""
         deadline = time.monotonic() + self._seconds
         self._turns[partition] ^= want > 0
         reply = await self._store.run(
@@ -85,32 +86,32 @@ class Lessee:
             partition,
             call=self._new_id(),
             reports=reports,
-            renew=[slot.id for slot in renew],
+            renew=[permit.id for permit in renew],
             want=want,
             suspect=suspect,
             newest_first=self._turns[partition],
-            lane=self.lane,
+            lane=self.egress_label,
             **self._terms(),
         )
         lost = set(reply["lost"])
-        for slot in renew:
-            slot.deadline = 0 if slot.id in lost else deadline
+        for permit in renew:
+            permit.deadline = 0 if permit.id in lost else deadline
         leases = [_as_lease(fields, partition, deadline) for fields in reply["leases"]]
         return Exchanged(leases, reply["wait"] / 1000)
 
-    async def borrow(self, domain: str) -> Slot | float:
-        """A slot for a request that is in no queue, or how many seconds to wait for one."""
+    async def borrow(self, domain: str) -> Permit | float:
+        """A permit for a request that is in no queue, or how many seconds to wait for one."""
         partition = self._store.partition_of(domain)
-        slot = Slot(self._new_id(), partition, time.monotonic() + self._seconds)
+        permit = Permit(self._new_id(), partition, time.monotonic() + self._seconds)
         reply = await self._store.run(
-            "borrow", partition, id=slot.id, domain=domain, **self._terms()
+            "borrow", partition, id=permit.id, domain=domain, **self._terms()
         )
-        return slot if reply.get("granted") else float(reply["wait"] / 1000)
+        return permit if reply.get("granted") else float(reply["wait"] / 1000)
 
-    async def keep_lane(self) -> None:
+    async def keep_egress_label(self) -> None:
         """Call now and then, if this crawler has an egress label."""
-        fields: Record = {"spider": self.spider, "lane": self.lane}
-        fields["lapse_ms"] = LANE_LAPSE_SECONDS * 1000
+        fields: Record = {"spider": self.spider, "lane": self.egress_label}
+        fields["lapse_ms"] = EGRESS_LAPSE_SECONDS * 1000
         for partition in self._store.partitions:
             cursor = None
             while cursor != "0":
@@ -128,12 +129,12 @@ class Lessee:
 def _as_lease(fields: Record, partition: int, deadline: float) -> Lease:
     view = fields["view"]
     return Lease(
-        slot=Slot(fields["id"], partition, deadline, view.get("counted", False)),
+        permit=Permit(fields["id"], partition, deadline, view.get("counted", False)),
         request=QueuedRequest.decode(fields["member"]),
         priority=math.floor(-fields["score"]),
         mode=Mode(view["mode"]),
         capped=view["capped"],
         suspect=view.get("suspect", False),
-        rules=view.get("rules"),
+        robots_version=view.get("rules"),
         error=jsonio.decode(view["error"]) if "error" in view else None,
     )

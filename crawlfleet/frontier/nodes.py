@@ -34,7 +34,7 @@ class Node:
     """The budget or lag that makes a crawler lease less than it might."""
 
 
-class Presence:
+class Heartbeat:
     """This service's heartbeat, which carries its counts."""
 
     def __init__(

@@ -3,14 +3,16 @@
 import base64
 import zlib
 
+from crawlfleet.frontier.reports import StoredRobots
 from crawlfleet.frontier.store import Store
-from crawlfleet.utils.jsonio import Record
 
 
-def pack_robots(body: bytes, delay: float, keep: float) -> Record:
+def pack_robots(body: bytes, delay: float, keep: float) -> StoredRobots:
     """The `robots` of a settle report."""
-    rules = {"rules": base64.b64encode(zlib.compress(body)).decode()} if body.strip() else {}
-    return {"delay": round(delay * 1000), "keep": round(keep * 1000), **rules}
+    stored: StoredRobots = {"delay": round(delay * 1000), "keep": round(keep * 1000)}
+    if body.strip():
+        stored["rules"] = base64.b64encode(zlib.compress(body)).decode()
+    return stored
 
 
 async def read_robots(store: Store, partition: int, origin: str) -> bytes | None:

@@ -52,7 +52,7 @@ class Totals:
 
     admitted: int
     settled: int
-    flying: int
+    in_flight: int
     crawled: int
     failed: int
     purged: int
@@ -62,7 +62,7 @@ class Totals:
 
     @property
     def pending(self) -> int:
-        return self.admitted - self.settled - self.flying
+        return self.admitted - self.settled - self.in_flight
 
 
 async def read_run(store: Store, run: str) -> Run | None:
@@ -84,10 +84,13 @@ async def read_totals(store: Store, run: str | None) -> Totals:
             samples[reason] = [*samples.get(reason, []), *urls.split()][:5]
     counters = {
         name: sum(int(part["fields"].get(name, 0)) for part in parts)
-        for name in ("admitted", "settled", "flying", "crawled", "failed", "purged")
+        for name in ("admitted", "settled", "crawled", "failed", "purged")
     }
     domains = sum(part["domains"] for part in parts)
-    return Totals(**counters, domains=domains, skipped=dict(skipped), samples=samples)
+    in_flight = sum(int(part["fields"].get("flying", 0)) for part in parts)
+    return Totals(
+        **counters, in_flight=in_flight, domains=domains, skipped=dict(skipped), samples=samples
+    )
 
 
 async def read_options(store: Store, run: str, number: int) -> tuple[Crawl, Options] | None:

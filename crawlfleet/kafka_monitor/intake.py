@@ -6,7 +6,7 @@ from redis.exceptions import RedisError
 
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.crawls import Position
-from crawlfleet.frontier.nodes import Presence
+from crawlfleet.frontier.nodes import Heartbeat
 from crawlfleet.frontier.replies import keep_reply
 from crawlfleet.plugins.base import ID, Context
 from crawlfleet.plugins.registry import parse_json, validate
@@ -20,17 +20,17 @@ logger = logging.getLogger(__name__)
 
 class Intake:
     def __init__(
-        self, context: Context, admission: Admission, sink: Sink, presence: Presence
+        self, context: Context, admission: Admission, sink: Sink, heartbeat: Heartbeat
     ) -> None:
         self._context = context
         self._admission = admission
         self._sink = sink
-        self._presence = presence
+        self._heartbeat = heartbeat
 
     async def take(self, records: list[Incoming]) -> None:
         """Returns once Redis has the work of every record, or Kafka has its rejection."""
         for record in records:
-            self._presence.count("total")
+            self._heartbeat.count("total")
             fields: Record = {}
             try:
                 fields = parse_json(record.value)
@@ -46,14 +46,14 @@ class Intake:
 
     async def _dispatch(self, fields: Record, record: Incoming) -> None:
         plugin = validate(fields)
-        self._presence.count("plugin", plugin.handler)
+        self._heartbeat.count("plugin", plugin.handler)
         if plugin.name == "stats":
-            await self._presence.report()
+            await self._heartbeat.report()
         position = Position(f"{record.topic}/{record.partition}", record.offset, record.timestamp)
         await plugin.handle(fields, position, self._context, self._admission)
 
     async def _reject(self, record: Incoming, fields: Record, error: InvalidRequest) -> None:
-        self._presence.count("fail")
+        self._heartbeat.count("fail")
         logger.info("rejected the record at %d/%d: %r", record.partition, record.offset, str(error))
         ids = {
             name: value[: ID["maxLength"]]

@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from crawlfleet.frontier.admission import Admission
-from crawlfleet.frontier.nodes import Presence
+from crawlfleet.frontier.nodes import Heartbeat
 from crawlfleet.frontier.store import Store
 from crawlfleet.kafka_monitor.intake import Intake
 from crawlfleet.plugins.base import Context
@@ -22,13 +22,13 @@ async def run_kafka_monitor(
 ) -> None:
     """Runs until cancelled."""
     topic, joined = Topics(settings).incoming, asyncio.Event()
-    admission, presence = Admission(store, settings, overflow), Presence(store, "kafka-monitor")
-    intake = Intake(Context(settings, store), admission, sink, presence)
+    admission, heartbeat = Admission(store, settings, overflow), Heartbeat(store, "kafka-monitor")
+    intake = Intake(Context(settings, store), admission, sink, heartbeat)
 
     async def beat() -> None:
         await joined.wait()
         logger.info("reading %s", topic)
-        await presence.beat()
+        await heartbeat.beat()
 
     group = Topics(settings).monitor_group
     await first_of(

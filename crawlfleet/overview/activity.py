@@ -138,7 +138,7 @@ async def _crawl(store: Store, run_id: str) -> CrawlRow | None:
         seconds=((run.closed or run.now) - run.started) / 1000,
         crawled=totals.crawled,
         failed=totals.failed,
-        in_flight=totals.flying,
+        in_flight=totals.in_flight,
         pending=totals.pending if is_open else 0,
         spilled=run.spilled if is_open else 0,
         domains=totals.domains if is_open else 0,

@@ -24,7 +24,7 @@ async def crawl_info(context: Context, crawl: Crawl) -> Record:
         "state": run.state if run else "unknown",
         "total_pending": totals.pending if live else 0,
         "total_domains": totals.domains if live else 0,
-        "total_in_flight": totals.flying,
+        "total_in_flight": totals.in_flight,
         "total_spilled": live.spilled if live else 0,
         "total_crawled": totals.crawled,
         "total_failed": totals.failed,

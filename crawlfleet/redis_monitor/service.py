@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from redis.exceptions import RedisError
 
 from crawlfleet.frontier import outbox, upkeep, wakeups
-from crawlfleet.frontier.nodes import Presence
+from crawlfleet.frontier.nodes import Heartbeat
 from crawlfleet.frontier.outbox import Job, Review
 from crawlfleet.frontier.replies import keep_reply
 from crawlfleet.frontier.store import Store
@@ -33,15 +33,15 @@ _ECHOED = ("action", "appid", "uuid", "crawlid", "spiderid")
 
 async def run_redis_monitor(settings: Settings, store: Store, sink: Sink) -> None:
     """Runs until cancelled."""
-    presence = Presence(store, "redis-monitor")
-    desks = [_Desk(Context(settings, store), sink, presence, p) for p in store.partitions]
+    heartbeat = Heartbeat(store, "redis-monitor")
+    desks = [_Desk(Context(settings, store), sink, heartbeat, p) for p in store.partitions]
     logger.info("answering requests")
     await first_of(
         *(desk.work() for desk in desks),
         wakeups.listen(store, wakeups.MONITOR, lambda partition: desks[partition].news.set()),
         *(_reclaim(settings, store, partition) for partition in store.partitions),
         _sweep_dns(store),
-        presence.beat(),
+        heartbeat.beat(),
     )
 
 
@@ -62,11 +62,11 @@ async def _sweep_dns(store: Store) -> NoReturn:
 class _Desk:
     """One partition's work. A long sweep, or a wait for Kafka, holds up nothing of another kind."""
 
-    def __init__(self, context: Context, sink: Sink, presence: Presence, partition: int) -> None:
+    def __init__(self, context: Context, sink: Sink, heartbeat: Heartbeat, partition: int) -> None:
         self.news = asyncio.Event()
         self._context = context
         self._sink = sink
-        self._presence = presence
+        self._heartbeat = heartbeat
         self._partition = partition
         self._answering: asyncio.Task[None] | None = None
         self._reviewing: dict[str, asyncio.Task[None]] = {}
@@ -119,19 +119,19 @@ class _Desk:
             if time.monotonic() > lapses_at:
                 # The rest are on offer again, and another monitor may have answered them.
                 return
-            self._presence.count("total")
+            self._heartbeat.count("total")
             try:
                 plugin = PLUGINS[job.content["plugin"]]
                 action = job.content["fields"].get("action", "")
-                self._presence.count("plugin", plugin.monitors[action])
+                self._heartbeat.count("plugin", plugin.monitors[action])
                 if plugin.name == "stats":
-                    await self._presence.report()
+                    await self._heartbeat.report()
                 reply = await plugin.respond(job, self._context)
             except RedisError:
                 raise
             except Exception as error:
                 logger.exception("failed on a %s job", job.content["plugin"])
-                self._presence.count("fail")
+                self._heartbeat.count("fail")
                 reply = {k: v for k, v in job.content["fields"].items() if k in _ECHOED}
                 reply["error"] = {"field": None, "message": monitor_failure(error)}
             await self._sink.event(reply)

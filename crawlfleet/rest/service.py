@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import uvicorn
 
-from crawlfleet.frontier.nodes import Presence
+from crawlfleet.frontier.nodes import Heartbeat
 from crawlfleet.overview.observer import Observer, RedisUnavailable
 from crawlfleet.plugins.registry import load_extensions
 from crawlfleet.rest.app import build_app
@@ -69,6 +69,6 @@ async def _report(observer: Observer, node_id: str) -> None:
         except RedisUnavailable as error:
             await outage.wait(error)
     outage.over()
-    presence = Presence(store, "rest")
-    presence.node = replace(presence.node, id=node_id)
-    await presence.beat()
+    heartbeat = Heartbeat(store, "rest")
+    heartbeat.node = replace(heartbeat.node, id=node_id)
+    await heartbeat.beat()

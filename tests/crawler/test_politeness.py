@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from crawlfleet.frontier.leases import Lessee
+from crawlfleet.frontier.leases import LeaseClient
 from crawlfleet.utils.errors import InvalidRequest
 from tests.support.access_log import JITTER, busiest, gaps, keeps_to, most_at_once
 from tests.support.servers import free_port
@@ -125,7 +125,7 @@ async def test_each_egress_label_has_its_own_limit(make_cluster, site):
 async def two_spiders(cluster, site):
     for spider in ("one", "two"):
         await cluster.feed(urls(site, 50), spiderid=spider, obey_robots=False)
-    return [Lessee(cluster.store, cluster.settings, spider) for spider in ("one", "two")]
+    return [LeaseClient(cluster.store, cluster.settings, spider) for spider in ("one", "two")]
 
 
 @pytest.mark.parametrize(("apart", "expected"), [(False, 2), (True, 4)])
@@ -133,24 +133,24 @@ async def test_spiders_share_a_limit_unless_it_is_kept_per_spider(
     make_cluster, site, apart, expected
 ):
     cluster = await make_cluster(0, limit_per_spider=apart)
-    lessees = await two_spiders(cluster, site)
+    clients = await two_spiders(cluster, site)
     home = cluster.store.partition_of("a.test")
-    leases = [(await x.exchange(home, [], [], 9, False)).leases for x in lessees]
+    leases = [(await x.exchange(home, [], [], 9, False)).leases for x in clients]
     assert sum(map(len, leases)) == expected
 
 
 @pytest.mark.parametrize("rate", ["none", "20/1"])
 async def test_a_spider_that_always_asks_first_does_not_starve_another(make_cluster, site, rate):
     cluster = await make_cluster(0, rate=rate, domain_concurrency=1)
-    lessees, takers = await two_spiders(cluster, site), []
+    clients, takers = await two_spiders(cluster, site), []
     reports, home = [], cluster.store.partition_of("a.test")
 
     async def enough():
-        for lessee in lessees:
-            leases = (await lessee.exchange(home, reports, [], 1, False)).leases
-            if leases or lessee is lessees[0]:
-                reports[:] = [{"id": x.slot.id, "step": "settle", "hit": True} for x in leases]
-            takers.extend(lessee.spider for _ in leases)
+        for client in clients:
+            leases = (await client.exchange(home, reports, [], 1, False)).leases
+            if leases or client is clients[0]:
+                reports[:] = [{"id": x.permit.id, "step": "settle", "hit": True} for x in leases]
+            takers.extend(client.spider for _ in leases)
         return len(takers) >= 24
 
     await cluster.until(enough)

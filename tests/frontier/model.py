@@ -19,7 +19,7 @@ class ModelRun:
     stopped: bool = False
     seen: set[str] = field(default_factory=set)
     waiting: list["ModelRequest"] = field(default_factory=list)
-    flying: int = 0
+    in_flight: int = 0
     admitted: Counter = field(default_factory=Counter)
     outcomes: Counter = field(default_factory=Counter)
     skipped: Counter = field(default_factory=Counter)
@@ -39,7 +39,7 @@ class ModelRun:
                 self.waiting.append(request)
 
     def give_back(self, request: "ModelRequest"):
-        self.flying -= 1
+        self.in_flight -= 1
         if self.stopped:
             self.skipped["stopped"] += 1
         else:
@@ -49,7 +49,7 @@ class ModelRun:
         return {
             "state": self._state(),
             "total_pending": len(self.waiting),
-            "total_in_flight": self.flying,
+            "total_in_flight": self.in_flight,
             "total_domains": len(self.domains()),
             **self.totals(),
         }

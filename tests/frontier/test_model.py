@@ -117,7 +117,7 @@ class Frontier(RuleBasedStateMachine):
             assert (lease.request.url, lease.priority) == (request.url, request.priority)
             ready.remove(request)
             request.run.waiting.remove(request)
-            request.run.flying += 1
+            request.run.in_flight += 1
             self.held.append((lease, request))
 
     @precondition(lambda self: self.held or self.stale)
@@ -138,7 +138,7 @@ class Frontier(RuleBasedStateMachine):
             if outcome == "again":
                 request.run.give_back(request)
             else:
-                request.run.flying -= 1
+                request.run.in_flight -= 1
                 request.run.outcomes[outcome] += 1
         self.stale += ending
 
@@ -180,7 +180,7 @@ class Frontier(RuleBasedStateMachine):
         self.replies = []
         finished = [event for event in events if "uuid" not in event]
         for run in self.runs.values():
-            if not (run.finished or run.stopped or run.waiting or run.flying):
+            if not (run.finished or run.stopped or run.waiting or run.in_flight):
                 run.finished = True
                 [event] = [event for event in finished if event["crawlid"] == run.crawlid]
                 assert event.items() >= run.totals().items()

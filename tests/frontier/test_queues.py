@@ -22,7 +22,7 @@ async def test_higher_priorities_go_first_and_ties_in_the_order_fed(idle, hand):
 async def test_a_reclaimed_request_keeps_its_place_and_its_id(idle, hand):
     await idle.feed(["http://a.test/1", "http://a.test/2"], **NO_ROBOTS)
     [lost] = await hand.lease(1)
-    await reclaim(idle.store, lost.slot.partition, 30, everything=True)
+    await reclaim(idle.store, lost.permit.partition, 30, everything=True)
 
     leases = await hand.lease()
     assert urls_of(leases) == ["http://a.test/1", "http://a.test/2"]

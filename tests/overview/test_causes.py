@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from crawlfleet.frontier import latest, survey
-from crawlfleet.frontier.nodes import Presence
+from crawlfleet.frontier.nodes import Heartbeat
 from crawlfleet.overview.activity import read_activity
 from crawlfleet.overview.causes import find_causes
 from tests.support.sites import tree
@@ -80,9 +80,9 @@ async def test_a_full_frontier_and_a_crawlers_budget_are_named(make_cluster):
     await cluster.feed([f"http://{n}.test/" for n in range(30)])
     spilled = 30 - (await look(cluster)).queued
     assert f"{spilled} more requests" in (await cause(cluster, "frontier_full")).message
-    presence = Presence(cluster.store, "crawler", "link")
-    presence.node = replace(presence.node, held_back="MEMORY_MB")
-    await presence.report()
+    heartbeat = Heartbeat(cluster.store, "crawler", "link")
+    heartbeat.node = replace(heartbeat.node, held_back="MEMORY_MB")
+    await heartbeat.report()
     assert "MEMORY_MB" in (await cause(cluster, "budget")).message
 
 

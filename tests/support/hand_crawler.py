@@ -1,7 +1,7 @@
 """A crawler's side of the frontier, worked by hand, so that a test decides every step."""
 
-from crawlfleet.frontier.admission import Admission, Terms
-from crawlfleet.frontier.leases import Lease, Lessee
+from crawlfleet.frontier.admission import Admission, AdmissionOptions
+from crawlfleet.frontier.leases import Lease, LeaseClient
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils.settings import Settings
@@ -15,7 +15,7 @@ class HandCrawler:
     def __init__(self, store: Store, admission: Admission, spiderid: str = "link"):
         self._store = store
         self._admission = admission
-        self._lessee = Lessee(store, Settings(**UNLIMITED), spiderid)
+        self._client = LeaseClient(store, Settings(**UNLIMITED), spiderid)
 
     async def lease(self, most: int = 10**6) -> list[Lease]:
         """All that is due, up to `most`."""
@@ -24,7 +24,7 @@ class HandCrawler:
             wait = 0
             while not wait and len(leases) < most:
                 want = min(most - len(leases), 200)
-                result = await self._lessee.exchange(partition, [], [], want, True)
+                result = await self._client.exchange(partition, [], [], want, True)
                 leases += result.leases
                 wait = result.wait
         return leases
@@ -32,9 +32,9 @@ class HandCrawler:
     async def settle(self, *leases: Lease, **ending):
         """As crawled, unless `ending` says otherwise."""
         report = {"step": "settle", "hit": True} | (ending or {"counter": "crawled"})
-        for partition in {lease.slot.partition for lease in leases}:
-            own = [report | {"id": x.slot.id} for x in leases if x.slot.partition == partition]
-            await self._lessee.exchange(partition, own, [], 0, False)
+        for partition in {lease.permit.partition for lease in leases}:
+            own = [report | {"id": x.permit.id} for x in leases if x.permit.partition == partition]
+            await self._client.exchange(partition, own, [], 0, False)
 
     async def follow(self, lease: Lease, urls: list[str], domain_cap: int = 0) -> str:
         """Admit links found on the lease's page; returns a verdict's letter for each."""
@@ -43,7 +43,7 @@ class HandCrawler:
             QueuedRequest(Kind.LINK, parent.run, parent.options, url, False, parent.depth + 1)
             for url in urls
         ]
-        terms = Terms(parent.run, lease.priority - 10, domain_cap, follows=True)
+        terms = AdmissionOptions(parent.run, lease.priority - 10, domain_cap, follows=True)
         return "".join(await self._admission.admit(terms, list(map(self._admission.item, links))))
 
 

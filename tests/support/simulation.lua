@@ -26,7 +26,7 @@ local function answer(t)
   hits[#hits + 1] = {t, served}
   if not served then
     local asked = site.retry_after == true and math.ceil(wait / 1000) or site.retry_after
-    return {strained = true, retry_after = asked and asked * 1000 or nil}, 5
+    return {overloaded = true, retry_after = asked and asked * 1000 or nil}, 5
   end
   local latency = 5 + math.random(10)
   if site.slower_from and t >= site.slower_from * 1000 then latency = latency + 200 end

@@ -12,7 +12,7 @@ from crawlfleet.crawler.redirects import admit_hop, hop_to, out_of_scope
 from crawlfleet.crawler.spiders.payloads import to_payload
 from crawlfleet.crawler.spiders.values import NotStorable
 from crawlfleet.crawler.spiders.visit import Visit
-from crawlfleet.frontier.admission import Item, Terms
+from crawlfleet.frontier.admission import AdmissionOptions, Item
 from crawlfleet.frontier.crawls import Position, Seeding, add_seeds
 from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.frontier.requests import Kind, QueuedRequest
@@ -60,7 +60,7 @@ async def admit_children(visit: Visit, spider: Spider) -> Counter[str]:
         # A page that is fetched again after a crash may have changed, and so may its requests.
         content = repr((batch, priority, [item[2] for item in items])).encode()
         token = job.request.id + hashlib.blake2b(content, digest_size=6).hexdigest()
-        terms = Terms(
+        terms = AdmissionOptions(
             job.request.run,
             priority,
             job.plan.options.domain_max_pages,

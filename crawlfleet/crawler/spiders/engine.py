@@ -128,7 +128,7 @@ class SpiderEngine:
             return await admit_successor(visit, self._spider, result)
         if isinstance(result, Response):
             page = {"url": visit.job.request.url, "status_code": result.status, "title": None}
-            self._runtime.presence.note_page(visit.job.plan.crawl.ids | page)
+            self._runtime.heartbeat.note_page(visit.job.plan.crawl.ids | page)
             return _problem(visit) or Delivered(dict(skips))
         assert isinstance(result, Failure) and result.value is not None
         if visit.fetch_error:

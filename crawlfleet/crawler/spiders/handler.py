@@ -71,17 +71,17 @@ class SpiderDownloadHandler:
         )
         if request is visit.request and not visit.slot_spent:
             visit.slot_spent = True
-            return await runtime.fetcher.fetch(job.lease.slot, fetch, judge_origin=True)
+            return await runtime.fetcher.fetch(job.lease.permit, fetch, judge_origin=True)
         # `engine.download_async`, as the media pipelines call it, keeps the limits too.
         visit.give_up_slot()
         domain = runtime.admission.domain_of(url)
-        while slot := await runtime.courier.borrow(domain, _BORROW_SECONDS):
+        while permit := await runtime.courier.borrow(domain, _BORROW_SECONDS):
             try:
-                return await runtime.fetcher.fetch(slot, fetch, judge_origin=False)
+                return await runtime.fetcher.fetch(permit, fetch, judge_origin=False)
             except LeaseLost as lost:
                 await asyncio.sleep(lost.seconds)
             finally:
-                runtime.courier.settle(slot)
+                runtime.courier.settle(permit)
         raise FetchError("timeout", f"{domain} is banned or at its limit", retry=True)
 
 

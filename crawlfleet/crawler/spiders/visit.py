@@ -33,7 +33,7 @@ class Visit:
         """Let other requests have the lease's share of the domain's limits, if it is unused."""
         if not self.slot_spent:
             self.slot_spent = True
-            self.runtime.courier.report(self.job.lease.slot, "fetched")
+            self.runtime.courier.report(self.job.lease.permit, "fetched")
 
 
 # Scrapy does not say which request an output came from; the tasks that it starts inherit this.

@@ -5,9 +5,9 @@
 local LEAST_SLOW, MOST_SLOW = 50, 60000
 
 local function back_off(limit, lease, report)
-  local rest = report.retry_after or report.crowded
+  local rest = report.retry_after or report.address_wait
   if rest and now + rest > (limit.rest or 0) then
-    limit.rest, limit.crowded = now + rest, report.crowded and true
+    limit.rest, limit.crowded = now + rest, report.address_wait and true
   end
   local usual = math.max(limit.gap or 0, limit.delay or 0)
   if limit.tuning then
@@ -16,7 +16,7 @@ local function back_off(limit, lease, report)
     -- A long gap brings few successes, so each counts for more.
     limit.slow = limit.slow * math.min(0.95, math.max(0.7, 1 - limit.slow / 10000))
     if limit.slow <= math.max(usual, 5) then limit.slow = nil end
-  elseif report.strained and lease.at > (limit.cut or 0) then
+  elseif report.overloaded and lease.at > (limit.cut or 0) then
     -- Requests that were already in flight at the last cut say nothing new.
     local doubled = math.max(LEAST_SLOW, 2 * usual, 2 * (limit.slow or 0))
     limit.cut, limit.slow = now, math.min(doubled, math.max(MOST_SLOW, 2 * usual))

@@ -145,7 +145,7 @@ local function tune(limit, lease, report, ceiling)
     end
     round.hits, round.least = round.hits + 1, math.min(round.least or math.huge, report.latency)
     if round.hits >= ROUND_HITS and now - round.from >= ROUND then end_round(t, ceiling) end
-  elseif news and (report.strained or report.faltered) then
+  elseif news and (report.overloaded or report.errored) then
     t.strain, t.streak = t.strain + 1, t.streak + 1
     local tripped = t.strain > tolerance(t) or t.streak >= MOST_STREAK or report.retry_after
     if not tripped and not t.block then return end

@@ -1,0 +1,70 @@
+"""What a crawler tells the frontier about a lease. lua/exchange.lua reads these fields."""
+
+from typing import Literal, NotRequired, TypedDict
+
+
+class ErrorInfo(TypedDict):
+    """The `error` of a failure record."""
+
+    kind: str
+    message: str
+
+
+class StoredRobots(TypedDict):
+    """An origin's robots.txt, with its Crawl-delay and how long to keep it, in milliseconds."""
+
+    delay: int
+    keep: int
+    rules: NotRequired[str]
+
+
+class OriginNews(TypedDict, total=False):
+    """What a fetch has shown about its origin (scheme, host and port)."""
+
+    answered: bool
+    error: ErrorInfo
+    """A failure that any request to the origin would have met."""
+    give_up: float
+    """For how many milliseconds the origin may keep failing before its queue ends in failures."""
+    give_up_new: float
+    """The same for an origin that has never answered."""
+    robots: StoredRobots
+
+
+class FetchReport(OriginNews, total=False):
+    """How a fetch went, which sets the domain's pace. Times are in milliseconds."""
+
+    served: bool
+    latency: int
+    overloaded: bool
+    """The site answered 429 or 503, or timed out."""
+    errored: bool
+    """The connection failed, or a gateway answered 502 or 504."""
+    retry_after: int
+    address_wait: float
+    """Nothing was sent, because ADDRESS_RATE asks for this long a wait."""
+
+
+class Settlement(OriginNews, total=False):
+    """How a lease ends. With both `counter` and `again`, the page is to be visited once more."""
+
+    counter: Literal["crawled", "failed"]
+    skip: str
+    """The reason why the request itself was skipped."""
+    skips: dict[str, int]
+    """How many of its links were skipped, by reason."""
+    again: float
+    """The request goes back to its queue after this many milliseconds."""
+    member: str
+    """The request in its stored form, if it goes back changed."""
+
+
+Step = Literal["sent", "fetched", "settle"]
+
+
+class Report(FetchReport, Settlement):
+    """One step of one lease. `hit` says that the site may have seen a connection."""
+
+    id: str
+    step: Step
+    hit: bool
