@@ -7,18 +7,28 @@ if TYPE_CHECKING:
     from crawlfleet.client.client import Client
     from crawlfleet.client.handle import CrawlHandle
     from crawlfleet.client.page import Page
-    from crawlfleet.crawler.spiders.addon import Addon
+    from crawlfleet.crawler.link.spider import LinkSpider
+    from crawlfleet.crawler.scrapy.addon import Addon
     from crawlfleet.plugins.extensions import RequestPlugin
     from crawlfleet.utils.errors import CrawlfleetError
 
-__all__ = ["Addon", "Client", "CrawlHandle", "CrawlfleetError", "Page", "RequestPlugin"]
+__all__ = [
+    "Addon",
+    "Client",
+    "CrawlHandle",
+    "CrawlfleetError",
+    "LinkSpider",
+    "Page",
+    "RequestPlugin",
+]
 
 # Loaded on first use, since a client has no need of Scrapy, nor a command of all of these.
 _HOMES = {
-    "Addon": "crawler.spiders.addon",
+    "Addon": "crawler.scrapy.addon",
     "Client": "client.client",
     "CrawlHandle": "client.handle",
     "CrawlfleetError": "utils.errors",
+    "LinkSpider": "crawler.link.spider",
     "Page": "client.page",
     "RequestPlugin": "plugins.extensions",
 }

@@ -106,6 +106,6 @@ def _spider_name(spec: str | None) -> str:
     if not spec:
         return LINK_SPIDER
     # Only a user's spider makes this process load Scrapy.
-    from crawlfleet.crawler.spiders.loading import load_spider
+    from crawlfleet.crawler.scrapy.loading import load_spider
 
     return load_spider(spec).name

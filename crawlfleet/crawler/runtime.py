@@ -1,15 +1,12 @@
 """What the parts of one crawler process share."""
 
-from scrapy.crawler import Crawler
-
-from crawlfleet.crawler.courier import Courier
-from crawlfleet.crawler.fetcher import Fetcher
-from crawlfleet.crawler.following import Follower
-from crawlfleet.crawler.incremental import Revisits
-from crawlfleet.crawler.plans import Plans
-from crawlfleet.crawler.robots import RobotsKeeper
+from crawlfleet.crawler.config import ConfigCache
+from crawlfleet.crawler.fetch.fetcher import Fetcher
+from crawlfleet.crawler.fetch.http import HttpTransport
+from crawlfleet.crawler.fetch.robots import RobotsTxt
+from crawlfleet.crawler.leases import LeaseManager
+from crawlfleet.crawler.link.admitter import LinkAdmitter
 from crawlfleet.frontier.admission import Admission
-from crawlfleet.frontier.memory import Memory
 from crawlfleet.frontier.nodes import Heartbeat
 from crawlfleet.frontier.store import Store
 from crawlfleet.net.client import HttpClient
@@ -20,32 +17,39 @@ from crawlfleet.utils.settings import Settings
 
 
 class Runtime:
+    """The connections and caches of one crawler process, built once.
+
+    `follows_links` says that the spider is the link spider or a subclass of it.
+    """
+
     def __init__(
-        self, settings: Settings, spiderid: str, store: Store, sink: Sink, overflow: Overflow
+        self,
+        settings: Settings,
+        spiderid: str,
+        store: Store,
+        sink: Sink,
+        overflow: Overflow,
+        *,
+        follows_links: bool,
     ) -> None:
         self.settings = settings
+        self.follows_links = follows_links
         # Under `crawl`, no crawler of another spider can ever join.
-        self.alone = isinstance(overflow, FileOverflow)
+        self.only_spider = isinstance(overflow, FileOverflow)
         self.store = store
         self.sink = sink
         self.client = HttpClient(settings)
         self.resolver = Resolver(settings, store.redis)
         self.admission = Admission(store, settings, overflow)
-        self.courier = Courier(store, settings, spiderid)
-        self.heartbeat = Heartbeat(store, "crawler", spiderid, self.courier.client.policy)
-        self.plans = Plans(store, settings)
-        self.follower = Follower(settings, store, self.admission)
-        memory = Memory(store, self.admission, settings.remember_seconds)
-        self.revisits = Revisits(memory, self.follower)
-        self.fetcher = Fetcher(settings, store, self.resolver, self.client, self.courier)
-        self.robots = RobotsKeeper(settings, store, self.admission, self.courier, self.fetcher)
+        self.links = LinkAdmitter(settings, store, self.admission)
+        self.leases = LeaseManager(store, settings, spiderid)
+        self.heartbeat = Heartbeat(store, "crawler", spiderid, self.leases.client.policy)
+        self.configs = ConfigCache(store, settings, follows_links=follows_links)
+        self.fetcher = Fetcher(
+            settings, store, self.admission, self.resolver, HttpTransport(self.client), self.leases
+        )
+        self.robots = RobotsTxt(settings, store, self.fetcher)
 
     async def close(self) -> None:
         await self.client.close()
         await self.resolver.close()
-
-
-def runtime_of(crawler: Crawler) -> Runtime:
-    """For a Scrapy component of the link spider, which Scrapy builds before them."""
-    runtime: Runtime = vars(crawler.spider)["runtime"]
-    return runtime

@@ -2,10 +2,9 @@
 
 import asyncio
 import logging
-from typing import Protocol
+import time
 
-from crawlfleet.crawler.fetcher import LeaseLost
-from crawlfleet.crawler.incremental import name_lineage
+from crawlfleet.crawler.fetch.fetcher import NotSent
 from crawlfleet.crawler.job import (
     FATAL,
     Again,
@@ -17,41 +16,37 @@ from crawlfleet.crawler.job import (
     Skipped,
     describe_error,
 )
+from crawlfleet.crawler.link.recrawl import next_visit
+from crawlfleet.crawler.link.seeds import prepare_seed
+from crawlfleet.crawler.link.sitemaps import find_sitemaps
+from crawlfleet.crawler.link.stages import PageStages
 from crawlfleet.crawler.records import failure_record
-from crawlfleet.crawler.recrawl import next_visit
 from crawlfleet.crawler.runtime import Runtime
+from crawlfleet.crawler.scrapy.runner import SpiderRunner
 from crawlfleet.frontier.leases import Lease, Mode
+from crawlfleet.frontier.reports import Settlement
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.frontier.tickets import claim_ticket, close_ticket
-from crawlfleet.net.errors import FetchError
-from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.tasks import cancel_all
 from crawlfleet.web.urls import without_login
 
 logger = logging.getLogger(__name__)
 
 
-class Engine(Protocol):
-    """Scrapy, with the link spider or with a user's."""
-
-    async def process(self, job: Job) -> Outcome:
-        """Take a job through the download, the spider and the pipelines."""
-
-    async def tell_failure(self, job: Job, failed: Failed) -> None:
-        """Let the spider know that a job has failed for good."""
-
-
 class Worker:
-    def __init__(self, runtime: Runtime, engine: Engine) -> None:
+    """Runs a task for each lease, and settles the lease however that task ends."""
+
+    def __init__(self, runtime: Runtime, stages: PageStages, runner: SpiderRunner) -> None:
         self._runtime = runtime
-        self._engine = engine
+        self._stages = stages
+        self._runner = runner
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopping = False
         self._fatal: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def start(self, lease: Lease) -> None:
         if self._stopping:
-            self._runtime.courier.settle(lease.permit, again=0)
+            self._runtime.leases.settle(lease.permit, {"again": 0})
             return
         task = asyncio.create_task(self._work(lease))
         self._tasks.add(task)
@@ -64,33 +59,42 @@ class Worker:
     async def stop(self, seconds: float) -> None:
         """Lease no more, and hand back what has not ended within `seconds`."""
         self._stopping = True
-        self._runtime.courier.stop_leasing()
+        self._runtime.leases.stop_leasing()
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=seconds)
         await cancel_all(list(self._tasks))
 
     async def _work(self, lease: Lease) -> None:
-        ending: Record = {"again": 0}
+        settlement: Settlement = {"again": 0}
         try:
-            if plan := await self._runtime.plans.of(lease.request):
-                job = Job(lease, plan)
-                ending = await self._conclude(job, await self._attempt(job)) | job.findings
+            if config := await self._runtime.configs.of(lease.request):
+                job = Job(lease, config)
+                job = prepare_seed(job) if self._runtime.follows_links else job
+                settlement = await self._conclude(job, await self._attempt(job))
             else:
-                ending = {"skip": "stopped"}
+                settlement = {"skip": "stopped"}
         except Exception as error:
             self._stopping = True
-            self._runtime.courier.stop_leasing()
+            self._runtime.leases.stop_leasing()
             if not self._fatal.done():
                 self._fatal.set_exception(error)
         finally:
-            self._runtime.courier.settle(lease.permit, **ending)
+            self._runtime.leases.settle(lease.permit, settlement)
 
     async def _attempt(self, job: Job) -> Outcome:
+        """The first check that has an outcome decides; with none, the spider gets the job."""
         try:
-            return await self._process(job)
-        except FetchError as error:
-            return job.retry_or_fail(error, self._runtime.settings)
-        except LeaseLost as error:
+            if outcome := self._check_lease(job) or self._check_options(job):
+                return outcome
+            preparation = await self._stages.before_fetch(job)
+            if preparation.skip:
+                return Skipped(preparation.skip)
+            return (
+                await self._check_robots(job)
+                or await self._check_max_pages(job)
+                or await self._runner.run(job, preparation.headers)
+            )
+        except NotSent as error:
             return Again(error.seconds)
         except FATAL:
             raise
@@ -98,56 +102,75 @@ class Worker:
             logger.exception("failed on %r", without_login(job.request.url))
             return Failed("spider_error", describe_error(error))
 
-    async def _process(self, job: Job) -> Outcome:
-        runtime, lease, request, options = self._runtime, job.lease, job.request, job.plan.options
-        if lease.error:
-            return Failed(lease.error["kind"], lease.error["message"])
-        if reason := await runtime.follower.reason_to_skip(job):
-            return Skipped(reason)
-        if lease.mode is Mode.ROBOTS:
-            return await runtime.robots.refresh(job)
-        name_lineage(job)
-        if request.needs_robots:
-            rules = await runtime.robots.rules_for(lease)
-            if rules is None:
-                return Again()
-            if options.sitemaps and request.kind is Kind.SEED:
-                await runtime.follower.find_sitemaps(job, rules.sitemaps)
-            if options.obey_robots and not rules.allows(request.url, job.plan.user_agent):
-                return Failed("robots", "robots.txt disallows it")
-        if lease.capped and request.kind not in (Kind.SITEMAP, Kind.START):
-            answer = await claim_ticket(runtime.store, request)
-            if answer != "granted":
-                return Again(1) if answer == "later" else Skipped("max_pages")
-        return await self._engine.process(job)
+    def _check_lease(self, job: Job) -> Outcome | None:
+        """The frontier hands out a request that it has given up on, to have it reported."""
+        error = job.lease.error
+        return Failed(error["kind"], error["message"]) if error else None
 
-    async def _conclude(self, job: Job, outcome: Outcome) -> Record:
-        """Publish a failure and close the ticket. Returns the ending that the frontier takes."""
-        ending: Record = {}
-        match outcome:
-            case Again():
-                return _put_back(outcome)
-            case Continued():
-                ending = {"skips": outcome.skips or {}}
-            case Delivered(skips):
-                ending = {"counter": "crawled", "skips": skips}
-            case Failed():
-                await self._engine.tell_failure(job, outcome)
-                record = failure_record(job, outcome)
-                await self._runtime.sink.event(record)
-                self._runtime.heartbeat.note_failure(record)
-                ending = {"counter": "failed"}
-            case Skipped(reason):
-                ending = {"skip": reason}
-        if job.lease.capped and outcome != Continued(carried=True):
-            await close_ticket(self._runtime.store, job.request, spent="counter" in ending)
-        if outcome != Skipped("max_pages") and (
-            again := next_visit(job, has_record="counter" in ending)
-        ):
-            ending |= _put_back(again)
-        return ending
+    def _check_options(self, job: Job) -> Outcome | None:
+        """Leave a request of a later release to other crawlers, and fail it if none takes it."""
+        if not (unknown := job.options.unknown):
+            return None
+        patience = self._runtime.settings.give_up_seconds
+        if time.monotonic() - job.config.loaded_at < patience:
+            return Again(min(5, patience))
+        message = f"this crawler does not know the option {', '.join(unknown)}; upgrade it"
+        return Failed("unknown_option", message)
+
+    async def _check_robots(self, job: Job) -> Outcome | None:
+        robots, request = self._runtime.robots, job.request
+        if job.lease.mode is Mode.ROBOTS:
+            return await robots.fetch(job)
+        if not request.needs_robots:
+            return None
+        rules = await robots.rules_for(job.lease)
+        if rules is None:
+            return Again()
+        if job.options.sitemaps and request.kind is Kind.SEED:
+            await find_sitemaps(self._runtime.links, job, rules.sitemaps)
+        if job.options.obey_robots and not rules.allows(request.url, job.config.user_agent):
+            return Failed("robots", "robots.txt disallows it")
+        return None
+
+    async def _check_max_pages(self, job: Job) -> Outcome | None:
+        if not job.lease.capped or job.request.kind in (Kind.SITEMAP, Kind.START):
+            return None
+        answer = await claim_ticket(self._runtime.store, job.request)
+        if answer == "granted":
+            return None
+        return Again(1) if answer == "later" else Skipped("max_pages")
+
+    async def _conclude(self, job: Job, outcome: Outcome) -> Settlement:
+        """Publish a failure, close the `max_pages` ticket, and say how the lease is settled."""
+        if isinstance(outcome, Again):
+            return _settlement(outcome)
+        if isinstance(outcome, Failed):
+            record = failure_record(job, outcome)
+            await self._runner.call_errback(job, outcome)
+            await self._runtime.sink.event(record)
+            self._runtime.heartbeat.note_failure(record)
+        if job.lease.capped and not (isinstance(outcome, Continued) and outcome.passed_on):
+            has_record = isinstance(outcome, Delivered | Failed)
+            await close_ticket(self._runtime.store, job.request, spent=has_record)
+        settlement = _settlement(outcome)
+        if again := next_visit(job, outcome):
+            settlement.update(_settlement(again))
+        return settlement
 
 
-def _put_back(again: Again) -> Record:
-    member = {"member": again.request.encode()} if again.request else {}
-    return {"again": again.seconds * 1000, **member}
+def _settlement(outcome: Outcome) -> Settlement:
+    settlement: Settlement
+    match outcome:
+        case Delivered():
+            return {"counter": "crawled", "skips": outcome.skips}
+        case Continued():
+            return {"skips": outcome.skips}
+        case Skipped():
+            return {"skip": outcome.reason}
+        case Failed():
+            settlement = {"counter": "failed"}
+        case Again():
+            settlement = {"again": outcome.seconds * 1000}
+            if outcome.request:
+                settlement["member"] = outcome.request.encode()
+    return {**settlement, **outcome.origin} if outcome.origin else settlement

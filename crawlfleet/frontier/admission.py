@@ -108,7 +108,7 @@ class Admission:
 
     def _seen_as(self, request: QueuedRequest) -> str:
         fingerprint, payload = self.fingerprint(request.url), request.payload
-        if payload is None:
+        if payload is None or request.kind is not Kind.SPIDER:
             # A sitemap that is also linked to is both read and delivered as a page. One that two
             # sites name is read for each, since each keeps other URLs of it.
             return f"m{request.site} {fingerprint}" if request.kind is Kind.SITEMAP else fingerprint

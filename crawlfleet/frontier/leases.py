@@ -28,7 +28,7 @@ class Mode(StrEnum):
     """Fetch nothing, and report the lease's `error`."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class Permit:
     """The right to one hit on a domain, until `deadline` on this process's monotonic clock."""
 

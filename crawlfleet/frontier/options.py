@@ -1,10 +1,13 @@
 """What names a crawl, and the options that a seed passes to the links found from it."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 from urllib.parse import quote
 
 from crawlfleet.utils.jsonio import Record
+from crawlfleet.web.domains import domain_pattern
+from crawlfleet.web.patterns import check_pattern
 
 LINK_SPIDER = "link"
 
@@ -16,6 +19,8 @@ def escape(name: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Crawl:
+    """The three ids that name a crawl."""
+
     spiderid: str
     appid: str
     crawlid: str
@@ -29,36 +34,148 @@ class Crawl:
         return {"appid": self.appid, "crawlid": self.crawlid, "spiderid": self.spiderid}
 
 
+_FLAG = {"type": "boolean"}
+_TEXTS = {"type": "array", "items": {"type": "string"}}
+_HEADER = {"type": "string", "maxLength": 65536}
+_SECONDS = {"type": "number", "minimum": 0.1, "maximum": 10**8}
+COUNT = {"type": "integer", "minimum": 0, "maximum": 10**12}
+# A user's spider chooses its own links, unless the request narrows them.
+_SPIDER_DEFAULTS: Record = {"maxdepth": -1, "deny_extensions": []}
+
+
+@dataclass(frozen=True, slots=True)
+class Declaration:
+    """What the schema of a crawl request, its checks and docs/requests.md say of one option."""
+
+    schema: Record
+    meaning: str
+    check_each: Callable[[str], object] | None = None
+    """For a list: raises ValueError for an entry that the schema lets through but is of no use."""
+    link_only: bool = False
+    """A request that gives the option to another spider is rejected."""
+
+
+def option(
+    default: object,
+    schema: Record,
+    meaning: str,
+    *,
+    check_each: Callable[[str], object] | None = None,
+    link_only: bool = False,
+) -> Any:
+    declaration = Declaration(schema, meaning, check_each, link_only)
+    return field(default=default, metadata={"declaration": declaration})
+
+
 @dataclass(frozen=True, slots=True)
 class Options:
-    """Stored once per run, by content. docs/requests.md says what each field means."""
+    """The fields of a crawl request that pass from a seed to its links, each declared only here.
 
-    maxdepth: int = 0
-    allowed_domains: list[str] | None = None
-    same_site: bool = False
-    allow_regex: list[str] | None = None
-    deny_regex: list[str] | None = None
-    deny_extensions: list[str] | None = None
-    domain_max_pages: int = 0
-    useragent: str | None = None
-    cookie: str | None = None
-    attrs: dict[str, Any] | None = None
-    method: str = "GET"
-    body: str | None = None
-    headers: dict[str, str | list[str]] | None = None
-    obey_robots: bool = True
-    verify_tls: bool = True
-    trap_defence: bool = True
-    sitemaps: bool = False
-    order: str = "breadth"
-    incremental: bool = False
-    recrawl: dict[str, float] | None = None
+    They are stored once per run, under these names, so a name or a default can never change.
+    """
+
+    maxdepth: int = option(
+        0,
+        {"type": "integer", "minimum": -1},
+        "Levels of links to follow; -1 is no limit. A page's depth is that of the first path "
+        "found to it.",
+    )
+    allowed_domains: list[str] | None = option(
+        None,
+        _TEXTS,
+        "Follow only links to these domains; see [scope](reading-pages.md#scope).",
+        check_each=domain_pattern,
+    )
+    same_site: bool = option(
+        False,
+        _FLAG,
+        "Follow only links within the seed's registered domain, or the one that it redirects to.",
+    )
+    allow_regex: list[str] | None = option(
+        None, _TEXTS, "Follow only links that match one of these.", check_each=check_pattern
+    )
+    deny_regex: list[str] | None = option(
+        None, _TEXTS, "Follow no link that matches one of these.", check_each=check_pattern
+    )
+    deny_extensions: list[str] | None = option(
+        None, _TEXTS, "Follow no link that ends in one of these. Unset, it is Scrapy's list."
+    )
+    domain_max_pages: int = option(
+        0, COUNT, "A cap on the requests admitted for each domain, seeds included; 0 is none."
+    )
+    useragent: str | None = option(None, _HEADER, "Sent in place of `USER_AGENT`.")
+    cookie: str | None = option(
+        None,
+        _HEADER,
+        "A Cookie header; [credentials stay on the seed's site](fetching.md#credentials).",
+    )
+    attrs: dict[str, Any] | None = option(
+        None, {"type": "object"}, "Any object, returned with each result."
+    )
+    method: str = option("GET", {"type": "string", "maxLength": 32}, "For the seed only.")
+    body: str | None = option(None, {"type": "string"}, "For the seed only.")
+    headers: dict[str, str | list[str]] | None = option(
+        None,
+        {
+            "type": "object",
+            "maxProperties": 100,
+            "additionalProperties": _HEADER | {"type": ["string", "array"], "items": _HEADER},
+        },
+        "Sent with each request, as `cookie` is. A value is text or a list of texts.",
+    )
+    obey_robots: bool = option(True, _FLAG, "See [robots.txt](reading-pages.md#robotstxt).")
+    verify_tls: bool = option(True, _FLAG, "See [TLS](fetching.md#tls).")
+    trap_defence: bool = option(True, _FLAG, "See [traps](traps.md).")
+    sitemaps: bool = option(
+        False,
+        _FLAG,
+        "Also crawl what the seed's [sitemaps](reading-pages.md#sitemaps) list.",
+        link_only=True,
+    )
+    order: str = option(
+        "breadth",
+        {"enum": ["breadth", "importance", None]},
+        "With `importance`, each level's pages go in order of the links to them found so far. "
+        "Every link then goes to Redis, and each URL is stored twice.",
+    )
+    incremental: bool = option(
+        False, _FLAG, "[Fetch only what changed](incremental.md).", link_only=True
+    )
+    recrawl: dict[str, float] | None = option(
+        None,
+        {
+            "type": "object",
+            "required": ["min_seconds", "max_seconds"],
+            "properties": {"min_seconds": _SECONDS, "max_seconds": _SECONDS},
+            "additionalProperties": False,
+        },
+        "`{min_seconds, max_seconds}`: [keep revisiting](incremental.md#recrawl).",
+        link_only=True,
+    )
+
+    # No request can set the rest.
+    implied: tuple[str, ...] = ()
+    """The options that have the default for users' spiders, because the request left them out."""
+    unknown: tuple[str, ...] = ()
+    """The stored options that this release cannot honour."""
 
     @classmethod
-    def from_record(cls, record: Record) -> Self:
-        """Other fields are ignored, and null means the default."""
-        given = {f.name: record.get(f.name) for f in fields(cls)}
-        return cls(**{name: value for name, value in given.items() if value is not None})
+    def from_request(cls, request: Record, *, for_link_spider: bool) -> Self:
+        """`request` is valid. Null means the default."""
+        given = {name: request[name] for name in DECLARED if request.get(name) is not None}
+        if "recrawl" in given:
+            given["incremental"] = True
+        if for_link_spider:
+            return cls(**given)
+        implied = tuple(name for name in _SPIDER_DEFAULTS if name not in given)
+        return cls(**_SPIDER_DEFAULTS | given, implied=implied)
+
+    @classmethod
+    def from_record(cls, stored: Record) -> Self:
+        """Read what `to_record` gave, in this release or in any other."""
+        known = {name: value for name, value in stored.items() if _is_known(name, value)}
+        unknown = tuple(name for name in stored if name not in known and name != "implied")
+        return cls(**known, implied=tuple(stored.get("implied", ())), unknown=unknown)
 
     def to_record(self) -> Record:
         """Only what differs from the defaults."""
@@ -67,3 +184,17 @@ class Options:
             for f in fields(self)
             if getattr(self, f.name) != f.default
         }
+
+    def for_link_spider(self) -> Self:
+        """With the link spider's defaults, for a subclass of it that has a name of its own."""
+        defaults: Record = {f.name: f.default for f in fields(self) if f.name in self.implied}
+        return replace(self, **defaults) if defaults else self
+
+
+DECLARED: dict[str, Declaration] = {
+    f.name: f.metadata["declaration"] for f in fields(Options) if f.metadata
+}
+
+
+def _is_known(name: str, value: object) -> bool:
+    return name in DECLARED and value in DECLARED[name].schema.get("enum", [value])

@@ -9,29 +9,25 @@ from typing import Any, ClassVar, TypeVar
 
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.crawls import Position, Seeding, add_seeds
-from crawlfleet.frontier.options import LINK_SPIDER, Crawl, Options
+from crawlfleet.frontier.options import COUNT, DECLARED, LINK_SPIDER, Crawl, Options
 from crawlfleet.frontier.outbox import Job
 from crawlfleet.frontier.requests import START_URL, Kind
 from crawlfleet.frontier.runs import count_purged
 from crawlfleet.plugins.base import ID, Context, Plugin, object_schema
 from crawlfleet.utils.errors import InvalidRequest
 from crawlfleet.utils.jsonio import Record
-from crawlfleet.web.domains import domain_pattern
-from crawlfleet.web.patterns import check_pattern
 from crawlfleet.web.urls import parse_seed
 
 T = TypeVar("T")
 
-_COUNT = {"type": "integer", "minimum": 0, "maximum": 10**12}
-_TEXTS = {"type": "array", "items": {"type": "string"}}
-_SECONDS = {"type": "number", "minimum": 0.1, "maximum": 10**8}
 _FLAG = {"type": "boolean"}
-_HEADER = {"type": "string", "maxLength": 65536}
 _TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class CrawlPlugin(Plugin):
+    """Admits a request's seeds. `link_spider` names a spider that is known to be a link spider."""
+
     name = "crawl"
     handler = "ScraperHandler"
     monitors: ClassVar = {"expired": "ExpireMonitor", "finished": "FinishMonitor"}
@@ -45,38 +41,16 @@ class CrawlPlugin(Plugin):
             "urls": {"type": "array"},
             "ip": {"type": "string"},
             "priority": {"type": "integer", "minimum": 1, "maximum": 100},
-            "maxdepth": {"type": "integer", "minimum": -1},
-            "allowed_domains": _TEXTS,
-            "same_site": _FLAG,
-            "allow_regex": _TEXTS,
-            "deny_regex": _TEXTS,
-            "deny_extensions": _TEXTS,
-            "domain_max_pages": _COUNT,
-            "max_pages": _COUNT,
+            "max_pages": COUNT,
             "expires": {"type": "integer"},
-            "useragent": _HEADER,
-            "cookie": _HEADER,
-            "attrs": {"type": "object"},
-            "method": {"type": "string", "maxLength": 32},
-            "body": {"type": "string"},
-            "headers": {
-                "type": "object",
-                "maxProperties": 100,
-                "additionalProperties": _HEADER | {"type": ["string", "array"], "items": _HEADER},
-            },
-            "obey_robots": _FLAG,
-            "verify_tls": _FLAG,
-            "trap_defence": _FLAG,
-            "sitemaps": _FLAG,
-            "order": {"enum": ["breadth", "importance", None]},
-            "incremental": _FLAG,
-            "recrawl": object_schema(
-                ["min_seconds", "max_seconds"], {"min_seconds": _SECONDS, "max_seconds": _SECONDS}
-            ),
+            **{name: declared.schema for name, declared in DECLARED.items()},
             "start": _FLAG,
             "batch": object_schema(["id", "last"], {"id": ID, "last": _FLAG}),
         },
     )
+
+    def __init__(self, link_spider: str = LINK_SPIDER) -> None:
+        self._link_spider = link_spider
 
     def claims(self, fields: Record) -> bool:
         return True
@@ -90,9 +64,10 @@ class CrawlPlugin(Plugin):
                 raise InvalidRequest("urls", "must have at least one URL")
             raise InvalidRequest("url", "is required, unless there is urls")
         _seeds(fields)
-        for name, check in _LIST_CHECKS.items():
-            for index, value in enumerate(fields.get(name) or ()):
-                _read(f"{name}.{index}", check, value)
+        for name, declared in DECLARED.items():
+            if check := declared.check_each:
+                for index, value in enumerate(fields.get(name) or ()):
+                    _read(f"{name}.{index}", check, value)
         _check_headers(fields)
         if (recrawl := fields.get("recrawl")) and recrawl["max_seconds"] < recrawl["min_seconds"]:
             raise InvalidRequest("recrawl.max_seconds", "must be at least min_seconds")
@@ -102,9 +77,10 @@ class CrawlPlugin(Plugin):
     ) -> None:
         expires, max_pages = fields.get("expires"), fields.get("max_pages")
         crawl = Crawl(fields.get("spiderid") or LINK_SPIDER, fields["appid"], fields["crawlid"])
+        follows_links = crawl.spiderid in (LINK_SPIDER, self._link_spider)
         seeding = Seeding(
             crawl,
-            _options(fields, crawl),
+            Options.from_request(fields, for_link_spider=follows_links),
             _seeds(fields),
             priority=int(fields.get("priority") or 1),
             max_pages=max_pages and int(max_pages),
@@ -113,7 +89,7 @@ class CrawlPlugin(Plugin):
         )
         if fields.get("start"):
             seeding = replace(seeding, kind=Kind.START, seeds=[(START_URL, "")])
-        elif crawl.spiderid != LINK_SPIDER:
+        elif not follows_links:
             seeding = replace(
                 seeding, kind=Kind.SPIDER, payload={"dont_filter": True, "seed": True}
             )
@@ -128,19 +104,6 @@ class CrawlPlugin(Plugin):
 
 # A record's seeds are read twice: to check them, and to admit them.
 _parse_seed = lru_cache(maxsize=1024)(parse_seed)
-_LIST_CHECKS: dict[str, Callable[[str], object]] = {
-    "allowed_domains": domain_pattern,
-    "allow_regex": check_pattern,
-    "deny_regex": check_pattern,
-}
-
-
-def _options(fields: Record, crawl: Crawl) -> Options:
-    given = {name: value for name, value in fields.items() if value is not None}
-    if crawl.spiderid != LINK_SPIDER:
-        # A user's spider chooses its own links, unless the request narrows them.
-        given = {"maxdepth": -1, "deny_extensions": []} | given
-    return Options.from_record(given | ({"incremental": True} if "recrawl" in given else {}))
 
 
 def _check_spider(fields: Record) -> None:
@@ -148,8 +111,8 @@ def _check_spider(fields: Record) -> None:
         if fields.get("start"):
             raise InvalidRequest("start", "needs the spiderid of a spider with start requests")
         return
-    for name in ("incremental", "recrawl", "sitemaps"):
-        if fields.get(name):
+    for name, declared in DECLARED.items():
+        if declared.link_only and fields.get(name):
             raise InvalidRequest(name, f"works only with the spider {LINK_SPIDER}")
     if fields.get("start") and (fields.get("url") is not None or fields.get("urls")):
         raise InvalidRequest("start", "cannot stand beside url or urls; send two requests")

@@ -7,7 +7,7 @@ import pytest
 from kafka import TopicPartition
 from kafka.structs import OffsetAndMetadata
 
-from crawlfleet.crawler import gauges, machine
+from crawlfleet.crawler.budgets import gauges, machine
 from crawlfleet.frontier.nodes import live_nodes
 from crawlfleet.streams.topics import Topics, ensure_topics
 from crawlfleet.utils.errors import UsageError

@@ -1,6 +1,6 @@
 import pytest
 
-from crawlfleet.crawler.link_filter import LinkFilter
+from crawlfleet.crawler.link.link_filter import LinkFilter
 from crawlfleet.utils.errors import UsageError
 from tests.support.trap_sites import links
 from tests.support.web_server import Response

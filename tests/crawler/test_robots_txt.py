@@ -6,7 +6,7 @@ import math
 import time
 from email.utils import formatdate
 
-from crawlfleet.crawler.robots_cache import RobotsCache
+from crawlfleet.crawler.fetch.robots_cache import RobotsCache
 from tests.support.replies import asked, failure_kinds, links, redirect
 from tests.support.web_server import Response, WebServer
 

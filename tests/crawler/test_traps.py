@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from crawlfleet.crawler import novelty, traps
+from crawlfleet.crawler.link import novelty, traps
 from crawlfleet.frontier import accounts
 from crawlfleet.utils.tasks import cancel_all
 from tests.support import trap_sites

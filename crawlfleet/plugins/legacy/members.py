@@ -82,7 +82,7 @@ def _read_origin(encoded: bytes) -> Origin:
         # Scrapy Cluster writes 0 for a request that gave none, and leaves both to the spider.
         fields["maxdepth"] = fields["maxdepth"] or -1
         fields["deny_extensions"] = fields["deny_extensions"] or []
-    return Origin(crawl, Options.from_record(fields))
+    return Origin(crawl, Options.from_request(fields, for_link_spider=True))
 
 
 def _as_link(request: QueuedRequest, outer: Record, options: Options) -> QueuedRequest:

@@ -1,0 +1,1 @@
+"""Keeps a crawler within its share of CPU, memory, sockets and bandwidth."""

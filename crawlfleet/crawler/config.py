@@ -1,0 +1,129 @@
+"""What a seed's options mean for the requests found from it: their scope, and what is sent."""
+
+import logging
+import time
+from functools import lru_cache
+
+from crawlfleet.frontier.options import Crawl, Options
+from crawlfleet.frontier.requests import Kind, QueuedRequest
+from crawlfleet.frontier.runs import read_options
+from crawlfleet.frontier.store import Store
+from crawlfleet.utils.recent import Recent
+from crawlfleet.utils.settings import Settings
+from crawlfleet.web.compression import ACCEPT_ENCODING
+from crawlfleet.web.domains import site_at
+from crawlfleet.web.scope import Scope
+from crawlfleet.web.urls import origin_of, without_login
+
+logger = logging.getLogger(__name__)
+
+CACHED_CONFIGS = 1000
+# As in browsers: servers refuse a request with a much longer header.
+MAX_REFERER = 4096
+Headers = dict[bytes, list[bytes]]
+
+# Any other header of a request may be a credential.
+_HARMLESS = (b"Accept", b"Accept-Encoding", b"Accept-Language", b"User-Agent")
+
+
+class CrawlConfig:
+    """One seed's options, with their patterns compiled and their headers encoded."""
+
+    def __init__(self, crawl: Crawl, options: Options, settings: Settings) -> None:
+        self.crawl = crawl
+        self.options = options
+        self.loaded_at = time.monotonic()
+        self.scope = Scope(
+            allowed_domains=options.allowed_domains,
+            allow_regex=options.allow_regex,
+            deny_regex=options.deny_regex,
+            deny_extensions=options.deny_extensions,
+        )
+        self._given_at_home = _headers_in(options)
+        self._given_away = {n: v for n, v in self._given_at_home.items() if n in _HARMLESS}
+        self.default_headers: Headers = {
+            b"Accept": [b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"],
+            b"Accept-Language": [b"en"],
+            b"Accept-Encoding": [ACCEPT_ENCODING],
+            b"User-Agent": [settings.user_agent.encode()],
+        }
+        self.harmless_headers = self.default_headers | self._given_away
+        self.user_agent = self.harmless_headers[b"User-Agent"][0].decode()
+
+    def given_headers(self, request: QueuedRequest, url: str) -> Headers:
+        """The seed's own headers that may go to `url`, which is or was found from `request`."""
+        return self._given_away if self.home_after(request, url) else self._given_at_home
+
+    def sends_body(self, request: QueuedRequest) -> bool:
+        """Whether the seed's `method` and `body` apply."""
+        return request.kind is Kind.SEED and not request.as_get
+
+    def follows_from(self, request: QueuedRequest) -> bool:
+        """Whether `maxdepth` lets the links of the request's page be followed."""
+        return not 0 <= self.options.maxdepth <= request.depth
+
+    def refusal(self, url: str, site: str) -> str | None:
+        """The option that rules out a link found on `site`, if any does."""
+        judge = _judge_cached if len(url) < 300 else _judge
+        return judge(self.scope, url, site if self.options.same_site else "")
+
+    def home_after(self, parent: QueuedRequest, url: str) -> str:
+        """The `home` of a request for `url` that `parent` led to."""
+        if len(self._given_at_home) == len(self._given_away):
+            return ""
+        home = parent.home or site_at(parent.url)
+        return "" if site_at(url) == home else home
+
+
+def _headers_in(options: Options) -> Headers:
+    headers: Headers = {}
+    fields = {"User-Agent": options.useragent or None, "Cookie": options.cookie or None}
+    for name, value in [*fields.items(), *(options.headers or {}).items()]:
+        if values := [value] if isinstance(value, str) else value:
+            headers[name.title().encode()] = [item.encode() for item in values]
+    return headers
+
+
+def _judge(scope: Scope, url: str, site: str) -> str | None:
+    return "same_site" if site and site_at(url) != site else scope.refusal(url)
+
+
+# Most of a page's links were on the pages before it too.
+_judge_cached = lru_cache(maxsize=20_000)(_judge)
+
+
+class ConfigCache:
+    """Reads each set of options from Redis once, and keeps the latest that were used."""
+
+    def __init__(self, store: Store, settings: Settings, *, follows_links: bool) -> None:
+        self._store = store
+        self._settings = settings
+        self._follows_links = follows_links
+        self._cache: Recent[tuple[str, int], CrawlConfig] = Recent(CACHED_CONFIGS)
+
+    async def of(self, request: QueuedRequest) -> CrawlConfig | None:
+        """None if the run has been deleted."""
+        key = (request.run, request.options)
+        if config := self._cache.get(key):
+            return config
+        found = await read_options(self._store, *key)
+        # Another request may have loaded the same options meanwhile.
+        if found is None or (config := self._cache.get(key)):
+            return config
+        crawl, options = found
+        if options.unknown:
+            logger.error(
+                "the crawl %r has the option %s, which this crawler does not know; upgrade it",
+                *(crawl.crawlid, ", ".join(options.unknown)),
+            )
+        if self._follows_links:
+            options = options.for_link_spider()
+        return self._cache.put(key, CrawlConfig(crawl, options, self._settings))
+
+
+def referer_for(page: str, url: str) -> str:
+    """As browsers send it: whole within an origin, the origin to others, none from TLS to plain."""
+    origin = origin_of(page)
+    if len(page) <= MAX_REFERER and origin_of(url) == origin:
+        return without_login(page)
+    return "" if page.startswith("https:") and url.startswith("http:") else origin + "/"

@@ -1,0 +1,101 @@
+"""Fetches robots.txt for the whole cluster, and reads what any crawler has fetched."""
+
+from dataclasses import replace
+
+from crawlfleet.crawler.fetch.cookies import cookie_header, with_cookies
+from crawlfleet.crawler.fetch.fetcher import Fetcher
+from crawlfleet.crawler.fetch.redirects import redirect_target
+from crawlfleet.crawler.fetch.retries import retry
+from crawlfleet.crawler.fetch.robots_cache import RobotsCache
+from crawlfleet.crawler.fetch.transport import FetchRequest, header_values
+from crawlfleet.crawler.job import Again, Failed, Job, Outcome
+from crawlfleet.frontier.leases import Lease
+from crawlfleet.frontier.robots import pack_robots, read_robots
+from crawlfleet.frontier.store import Store
+from crawlfleet.net.client import Reply
+from crawlfleet.net.errors import FetchError
+from crawlfleet.utils.settings import Settings
+from crawlfleet.web.robots import MAX_ROBOTS_BYTES, Robots
+from crawlfleet.web.urls import host_of, origin_of
+
+NO_RULES = Robots(b"", "http://localhost/robots.txt")
+MAX_REDIRECTS = 20
+
+
+class RobotsTxt:
+    """Gives the rules for a lease's origin, and fetches them when the frontier asks for that."""
+
+    def __init__(self, settings: Settings, store: Store, fetcher: Fetcher) -> None:
+        self._settings = settings
+        self._store = store
+        self._fetcher = fetcher
+        self._cache = RobotsCache()
+
+    async def rules_for(self, lease: Lease) -> Robots | None:
+        """None if they have expired since the lease."""
+        if (version := lease.robots_version) is None:
+            return NO_RULES
+        origin = origin_of(lease.request.url)
+        if rules := self._cache.get(origin, version):
+            return rules
+        body = await read_robots(self._store, lease.permit.partition, origin)
+        return None if body is None else await self._cache.parse(origin, body, version)
+
+    async def fetch(self, job: Job) -> Outcome:
+        """Spend the lease on robots.txt. If the origin is out of reach, its request has failed."""
+        origin = origin_of(job.request.url)
+        request = FetchRequest(
+            origin + "/robots.txt",
+            job.config.harmless_headers,
+            MAX_ROBOTS_BYTES,
+            ip=job.request.ip,
+            verify_tls=job.options.verify_tls,
+        )
+        try:
+            reply = await self._fetcher.fetch(job.lease.permit, request)
+        except FetchError as error:
+            return self._unreachable(job, error)
+        try:
+            body = await self._body_of(reply, request)
+        except FetchError as error:
+            if error.retry:
+                news = self._fetcher.origin_failure("robots", f"robots.txt: {error.message}")
+                return Again(origin=news)
+            # RFC 9309: a file that is not to be had allows everything.
+            body = b""
+        delay = (await self._cache.parse(origin, body)).crawl_delay(job.config.user_agent)
+        robots = pack_robots(body, delay, self._settings.robots_seconds)
+        return Again(origin={"answered": True, "robots": robots})
+
+    def _unreachable(self, job: Job, error: FetchError) -> Outcome:
+        settings = self._settings
+        if news := self._fetcher.origin_news(error):
+            # An origin that has never answered gets one request's retries for its whole queue.
+            seconds = settings.retry_seconds * (2**settings.retries - 1)
+            news["give_up_new"] = min(seconds, settings.give_up_seconds) * 1000
+        if error.retry and job.request.attempts < settings.retries:
+            return replace(retry(job.request, settings), origin=news)
+        return Failed(error.kind, f"{error.message} (asking for robots.txt)", origin=news)
+
+    async def _body_of(self, reply: Reply, request: FetchRequest) -> bytes:
+        """Each redirect waits for a permit of the domain that it leads to."""
+        first = request
+        via: list[str] = []
+        cookies: list[list[str]] = []
+        while url := redirect_target(reply.status, header_values(reply, b"location"), request.url):
+            via.append(request.url)
+            cookies = with_cookies(cookies, request.url, header_values(reply, b"set-cookie"))
+            # The origin's whole queue waits for this file, so a loop is given up early.
+            if len(via) > MAX_REDIRECTS or via.count(url) > (2 if cookies else 1):
+                break
+            cookie = cookie_header(cookies, url, b"")
+            request = replace(
+                first,
+                url=url,
+                ip=first.ip if host_of(url) == host_of(first.url) else "",
+                headers=first.headers | ({b"Cookie": [cookie]} if cookie else {}),
+            )
+            reply = await self._fetcher.fetch_unqueued(request, self._settings.give_up_seconds)
+        if reply.status == 429 or reply.status >= 500:
+            raise FetchError("robots", f"the site answers {reply.status}", retry=True)
+        return reply.body if 200 <= reply.status < 300 else b""

@@ -1,0 +1,41 @@
+"""The interface between the crawler and whatever gets a reply from a site."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from crawlfleet.crawler.config import Headers
+from crawlfleet.net.client import Reply
+
+
+@dataclass(frozen=True, slots=True)
+class FetchRequest:
+    """One HTTP request, exactly as it is to be sent."""
+
+    url: str
+    headers: Headers
+    max_bytes: int
+    ip: str = ""
+    """The host's address, if the seed gave one."""
+    method: str = "GET"
+    body: bytes = b""
+    verify_tls: bool = True
+    proxy: str = ""
+
+
+class Transport(Protocol):
+    """Sends one request. Limits, retries, redirects and decompression are its caller's job."""
+
+    async def send(
+        self, request: FetchRequest, addresses: list[str], on_send: Callable[[], None]
+    ) -> Reply:
+        """Return the site's reply, whatever its status, or raise FetchError.
+
+        `addresses` are those of the host that the address guard allows. Call `on_send` just before
+        the request leaves, and pass on what it raises.
+        """
+
+
+def header_values(reply: Reply, name: bytes) -> list[bytes]:
+    """`name` must be in lower case."""
+    return [value for key, value in reply.headers if key.lower() == name]

@@ -1,0 +1,189 @@
+"""Takes leases from the frontier and reports on them, in one call at a time per partition."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NoReturn, cast
+
+from crawlfleet.frontier import wakeups
+from crawlfleet.frontier.leases import EGRESS_LAPSE_SECONDS, Lease, LeaseClient, Permit
+from crawlfleet.frontier.reports import FetchReport, Report, Settlement, Step
+from crawlfleet.frontier.store import Store
+from crawlfleet.utils.settings import Settings
+from crawlfleet.utils.tasks import first_of, wait_for_event
+
+# Bounds the time for which one call keeps Redis busy.
+MOST_PER_CALL = 128
+# A partition whose call takes this long loses its turn to those that wait behind it.
+STALLED_SECONDS = 0.5
+
+
+@dataclass(slots=True, eq=False)
+class _Partition:
+    """This crawler's permits in one partition, and its reports that are not yet sent there."""
+
+    number: int
+    reports: list[Report] = field(default_factory=list)
+    permits: set[Permit] = field(default_factory=set)
+    due_at: float = 0
+    renew_at: float = 0
+    called_at: float | None = None
+    """When the call that is under way began."""
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class LeaseManager:
+    """Leases no more than the crawler can start at once, and renews its leases until they end.
+
+    Whatever is reported during one call goes in the next, so a busy crawler makes few calls.
+    """
+
+    def __init__(self, store: Store, settings: Settings, spiderid: str) -> None:
+        self.client = LeaseClient(store, settings, spiderid)
+        self._store = store
+        self._capacity = settings.concurrency
+        self._renew_seconds = settings.lease_seconds / 3
+        self._partitions = [_Partition(number) for number in store.partitions]
+        # Partitions with work take turns at the free capacity, so that none is starved.
+        self._waiting: dict[_Partition, None] = {}
+        self._leasing = True
+        self._taken = 0
+        # A crawler takes one request at a time that is suspected of killing crawlers. This is
+        # that request's permit, or the partition whose call may bring one.
+        self._suspect: Permit | _Partition | None = None
+
+    async def run(self, start: Callable[[Lease], None]) -> None:
+        """Call `start` with each lease, which must then be settled. Runs until cancelled."""
+        channel = wakeups.spider_channel(self.client.spider)
+        await first_of(
+            *(self._serve(partition, start) for partition in self._partitions),
+            wakeups.listen(self._store, channel, self._wake),
+            *([self._keep_egress_label()] if self.client.egress_label else []),
+        )
+
+    def set_capacity(self, capacity: int) -> None:
+        """How many leases the crawler may have at once from now on."""
+        self._capacity = capacity if self._leasing else 0
+        self._offer_room()
+
+    def stop_leasing(self) -> None:
+        self._leasing, self._capacity = False, 0
+
+    @property
+    def in_flight(self) -> int:
+        return sum(len(partition.permits) for partition in self._partitions)
+
+    def report_sent(self, permit: Permit) -> None:
+        """The request has left, so the rate limits can count it at its true time."""
+        self._report(permit, "sent", {})
+
+    def report_fetched(self, permit: Permit, news: FetchReport) -> None:
+        """The fetch is over, so another request can have its share of the domain's concurrency."""
+        self._report(permit, "fetched", news)
+
+    def settle(self, permit: Permit, settlement: Settlement) -> None:
+        self._report(permit, "settle", settlement)
+        self._partitions[permit.partition].permits.discard(permit)
+        permit.deadline = 0
+        self._taken -= 1
+        if self._suspect is permit:
+            self._suspect = None
+        self._offer_room()
+
+    async def borrow(self, domain: str, seconds: float) -> Permit | None:
+        """A permit for a request that is in no queue; None if none came in time. Settle it too."""
+        deadline = time.monotonic() + seconds
+        while not isinstance(permit := await self.client.borrow(domain), Permit):
+            if time.monotonic() + permit > deadline:
+                return None
+            await asyncio.sleep(permit)
+        self._add(permit)
+        return permit
+
+    async def flush(self) -> None:
+        """Return once Redis has every report so far."""
+        while any(partition.reports or partition.called_at for partition in self._partitions):
+            await asyncio.sleep(0.005)
+
+    def _report(self, permit: Permit, step: Step, fields: Mapping[str, object]) -> None:
+        report = cast(Report, {"id": permit.id, "step": step, "hit": permit.hit, **fields})
+        partition = self._partitions[permit.partition]
+        partition.reports.append(report)
+        partition.woken.set()
+
+    async def _serve(self, partition: _Partition, start: Callable[[Lease], None]) -> NoReturn:
+        while True:
+            now = time.monotonic()
+            if partition.reports or now >= partition.due_at:
+                self._waiting.setdefault(partition)
+            want = self._take_turn(partition)
+            renew = list(partition.permits) if now >= partition.renew_at else []
+            if want or partition.reports or renew:
+                for lease in await self._call(partition, want, renew):
+                    start(lease)
+            else:
+                due_at = math.inf if partition in self._waiting else partition.due_at
+                renew_at = partition.renew_at if partition.permits else math.inf
+                seconds = min(due_at, renew_at, now + 1) - now
+                await wait_for_event(partition.woken, math.ceil(seconds * 1000) / 1000)
+
+    def _take_turn(self, partition: _Partition) -> int:
+        """How many leases to ask the partition for."""
+        room = self._capacity - self._taken
+        if room <= 0 or self._next_in_turn() is not partition:
+            return 0
+        del self._waiting[partition]
+        # A Redis node that hangs must not take all the capacity with it.
+        want = min(room if len(self._partitions) == 1 else math.ceil(room / 2), MOST_PER_CALL)
+        self._taken += want
+        self._offer_room()
+        return want
+
+    async def _call(self, partition: _Partition, want: int, renew: list[Permit]) -> list[Lease]:
+        # A lease has up to three reports.
+        reports = partition.reports[: MOST_PER_CALL * 3]
+        del partition.reports[: len(reports)]
+        if renew or not partition.permits:
+            partition.renew_at = time.monotonic() + self._renew_seconds
+        if takes_suspect := want > 0 and self._suspect is None:
+            self._suspect = partition
+        partition.called_at, partition.due_at = time.monotonic(), math.inf
+        result = await self.client.exchange(partition.number, reports, renew, want, takes_suspect)
+        partition.called_at = None
+        for permit in renew:
+            if permit not in partition.permits:
+                # It was settled during the call, so its renewal gives no right to send.
+                permit.deadline = 0
+        partition.due_at = min(partition.due_at, time.monotonic() + min(result.wait, 1))
+        self._taken -= want
+        if takes_suspect:
+            self._suspect = next((lease.permit for lease in result.leases if lease.suspect), None)
+        for lease in result.leases:
+            self._add(lease.permit)
+        self._offer_room()
+        return result.leases
+
+    def _add(self, permit: Permit) -> None:
+        self._partitions[permit.partition].permits.add(permit)
+        self._taken += 1
+
+    def _offer_room(self) -> None:
+        if self._taken < self._capacity and (partition := self._next_in_turn()):
+            partition.woken.set()
+
+    def _next_in_turn(self) -> _Partition | None:
+        stalled = time.monotonic() - STALLED_SECONDS
+        return next((p for p in self._waiting if not p.called_at or p.called_at > stalled), None)
+
+    def _wake(self, number: int) -> None:
+        self._partitions[number].due_at = 0
+        self._partitions[number].woken.set()
+
+    async def _keep_egress_label(self) -> NoReturn:
+        while True:
+            await self.client.keep_egress_label()
+            for number in self._store.partitions:
+                self._wake(number)
+            await asyncio.sleep(EGRESS_LAPSE_SECONDS / 10)

@@ -1,0 +1,1 @@
+"""The link spider, and the stages that each of its pages goes through."""

@@ -1,0 +1,132 @@
+"""The stage of incremental crawls: conditional requests, what changed, and revisits.
+
+A page that answers 304 shows no links, so each seed remembers all links found from it, and a later
+pass admits those again. That memory is the seed's *lineage*.
+"""
+
+import time
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+
+from crawlfleet.crawler.job import LEVEL_STEP, Job
+from crawlfleet.crawler.link.admitter import NewLink
+from crawlfleet.crawler.link.links import urls_to_follow
+from crawlfleet.crawler.link.page import FetchedPage, last_header
+from crawlfleet.crawler.link.stage import NOTHING_TO_PREPARE, PageStage, Preparation, StageResult
+from crawlfleet.crawler.runtime import Runtime
+from crawlfleet.frontier.memory import KnownPage, Memory
+from crawlfleet.frontier.options import Options
+from crawlfleet.frontier.requests import Kind
+
+GONE = (404, 410)
+MAX_VALIDATOR_BYTES = 1000
+
+
+class Incremental(PageStage):
+    """Compares each page with what the last pass saw, and remembers it for the next."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
+        self._memory = Memory(runtime.store, runtime.admission, runtime.settings.remember_seconds)
+
+    def applies_to(self, options: Options) -> bool:
+        return options.incremental
+
+    async def before_fetch(self, job: Job) -> Preparation:
+        """Make the request conditional, unless a 304 would leave the crawl without something."""
+        request, config = job.request, job.config
+        known = await self._memory.recall_page(config.crawl.appid, request.url)
+        if not known or not known.exists or known.request == request.id:
+            return NOTHING_TO_PREPARE
+        if config.follows_from(request) and not self._memory.has_links(known, request.lineage):
+            return NOTHING_TO_PREPARE
+        if config.sends_body(request) and job.options.method.upper() != "GET":
+            return NOTHING_TO_PREPARE
+        validators = {b"If-None-Match": known.etag, b"If-Modified-Since": known.last_modified}
+        headers = {name: [value.encode("latin-1")] for name, value in validators.items() if value}
+        return Preparation(headers=headers)
+
+    async def process(self, page: FetchedPage) -> StageResult:
+        job = page.job
+        known = await self._memory.recall_page(job.config.crawl.appid, job.request.url)
+        seen = _compare(page, known)
+        revisit = partial(self._revisit_lineage, job)
+        if seen is None:
+            return StageResult(fields={"change": None}, after_admission=revisit)
+        return StageResult(
+            fields={
+                "content_hash": seen.content_hash,
+                "change": seen.change,
+                "last_changed": seen.last_changed,
+            },
+            after_admission=revisit,
+            after_publishing=partial(self._remember, page, seen),
+        )
+
+    async def _revisit_lineage(self, job: Job, _unseen: int) -> None:
+        """Admit the remembered links, once a seed has become a page and its own URL is seen."""
+        request, options, admitter = job.request, job.options, self.runtime.links
+        if request.kind is not Kind.SEED or request.visit:
+            return
+        if not options.maxdepth and not options.sitemaps:
+            return
+        async for depths in self._memory.recall_links(request.lineage):
+            levels: defaultdict[int, list[NewLink]] = defaultdict(list)
+            for url, depth in depths.items():
+                # Only a sitemap leads to a page of depth 0.
+                kind = Kind.LINK if depth else Kind.LISTED
+                levels[depth].append(admitter.checked(job, job.child(kind, url, depth)))
+            for depth, links in sorted(levels.items()):
+                await admitter.admit(job, links, job.lease.priority - LEVEL_STEP * depth)
+
+    async def _remember(self, page: FetchedPage, seen: KnownPage) -> None:
+        """The links are stored first, because the stored page says that its links are known."""
+        request = page.job.request
+        refused = {link.request.url for link in page.new_links if link.refusal}
+        urls = [url for url in urls_to_follow(page, self.runtime.settings) if url not in refused]
+        await self._memory.remember_links(request.lineage, urls, request.depth + 1)
+        if request.kind is Kind.LISTED:
+            await self._memory.remember_links(request.lineage, [request.url], 0)
+        await self._memory.remember_page(page.job.config.crawl.appid, request.url, seen)
+
+
+def _compare(page: FetchedPage, known: KnownPage | None) -> KnownPage | None:
+    """What to remember of the page; None if its status says nothing about it."""
+    request = page.job.request
+    follows = page.job.config.follows_from(request)
+    if page.status == 304 and known:
+        followed_at = time.time() if follows else known.followed_at
+        return replace(known, request=request.id, change="unchanged", followed_at=followed_at)
+    if not 200 <= page.status < 300 and page.status not in GONE:
+        return None
+    exists = page.status not in GONE
+    change = _change(known, exists, page.content_hash, request.id)
+    return KnownPage(
+        exists=exists,
+        content_hash=page.content_hash,
+        last_changed=known.last_changed if known and change == "unchanged" else page.timestamp,
+        etag=_validator(page, b"Etag"),
+        last_modified=_validator(page, b"Last-Modified"),
+        followed_under=request.lineage if follows else "",
+        followed_at=time.time(),
+        request=request.id,
+        change=change,
+    )
+
+
+def _change(known: KnownPage | None, exists: bool, content_hash: str, request: str) -> str:
+    if known is None:
+        return "new"
+    same = known.exists == exists and (not exists or known.content_hash == content_hash)
+    if same:
+        return known.change if known.request == request else "unchanged"
+    if not exists:
+        return "gone"
+    return "changed" if known.exists else "new"
+
+
+def _validator(page: FetchedPage, header: bytes) -> str | None:
+    # The validators of a cut body would keep the whole one from ever being fetched.
+    value = None if page.truncated else last_header(page.headers, header)
+    return value.decode("latin-1") if value and len(value) < MAX_VALIDATOR_BYTES else None

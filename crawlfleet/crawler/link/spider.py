@@ -1,0 +1,49 @@
+"""The `link` spider, which makes a page of every response and follows its links."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+from scrapy import Spider
+from scrapy.http import Response
+
+from crawlfleet.crawler.job import Continued, Skipped
+from crawlfleet.crawler.link.page import read_page
+from crawlfleet.crawler.link.sitemaps import follow_sitemap
+from crawlfleet.crawler.scrapy.job_state import JobState, current_state
+from crawlfleet.frontier.options import LINK_SPIDER
+from crawlfleet.frontier.requests import Kind
+
+# A body above this size is read in a thread, so that other fetches go on.
+LARGE_BODY = 512 * 1024
+
+
+class LinkSpider(Spider):
+    """The spider that crawlers run unless they are given another. You can subclass it.
+
+    `parse` yields the page's record as a dict, which a subclass or an item pipeline may change or
+    drop. It queues the page's links by itself, so it yields no requests.
+    """
+
+    name = LINK_SPIDER
+
+    async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Any]:
+        state = current_state()
+        job, download = state.job, state.download
+        with state.fatal_errors():
+            if job.request.kind is Kind.SITEMAP:
+                state.outcome = await _read_sitemap(state, response)
+                return
+            if len(response.body) > LARGE_BODY:
+                page = await asyncio.to_thread(read_page, job, response, download)
+            else:
+                page = read_page(job, response, download)
+            state.page = await state.stages.process(page)
+        yield state.page.record
+
+
+async def _read_sitemap(state: JobState, response: Response) -> Continued | Skipped:
+    if response.status != 200:
+        return Skipped("sitemap_missing")
+    await follow_sitemap(state.runtime.links, state.job, response.body)
+    return Continued()

@@ -1,0 +1,1 @@
+"""The binding to Scrapy, through which every spider runs."""

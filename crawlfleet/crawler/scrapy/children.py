@@ -1,0 +1,122 @@
+"""Admits the requests that a user's spider, or one of its middlewares, has made."""
+
+import hashlib
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from scrapy import Request, Spider
+
+from crawlfleet.crawler.job import LEVEL_STEP
+from crawlfleet.crawler.scrapy.job_state import JobState
+from crawlfleet.crawler.scrapy.requests import to_payload
+from crawlfleet.crawler.scrapy.values import NotStorable
+from crawlfleet.frontier.admission import AdmissionOptions, Item
+from crawlfleet.frontier.crawls import Position, Seeding, add_seeds
+from crawlfleet.frontier.options import LINK_SPIDER
+from crawlfleet.frontier.requests import Kind, QueuedRequest
+from crawlfleet.utils.jsonio import Record
+from crawlfleet.web.domains import site_at
+from crawlfleet.web.urls import MAX_URL_LENGTH, resolve
+
+_PRIORITY_RANGE = 10**9
+
+
+async def admit_children(state: JobState, spider: Spider) -> Counter[str]:
+    """Empties `state.children`, and returns the skips."""
+    job, admission = state.job, state.runtime.admission
+    children, state.children = state.children, []
+    state.batches_admitted = batch = state.batches_admitted + 1
+    groups: defaultdict[tuple[int, bool], list[Item]] = defaultdict(list)
+    skips: Counter[str] = Counter()
+    for index, child in enumerate(children):
+        url = resolve(child.url)
+        if url is None or len(url) > MAX_URL_LENGTH:
+            skips["unsupported_url"] += 1
+            continue
+        if option := _refusal(state, url):
+            skips[option] += 1
+            continue
+        try:
+            payload = to_payload(child, spider)
+        except NotStorable as error:
+            state.problems.append(f"the request for {url}: {error}")
+            continue
+        queued, priority = _placed(state, child, url, payload)
+        if (target := str(child.meta.get("spiderid") or spider.name)) != spider.name:
+            if state.runtime.only_spider:
+                state.problems.append(f"meta['spiderid'] is {target}, and `crawl` runs one spider")
+                continue
+            await _hand_over(
+                state,
+                target,
+                queued,
+                Position(f"{job.request.id}/{batch}", index, 0, job.request.id),
+            )
+        else:
+            if state.request is None and state.runtime.follows_links and _is_plain(payload):
+                # A link spider's start URL is a seed, which no link to it makes a second page of.
+                queued = replace(queued, kind=Kind.SEED, payload=None)
+            groups[priority, child.dont_filter].append(admission.item(queued))
+    for (priority, bypass), items in groups.items():
+        # A page that is fetched again after a crash may have changed, and so may its requests.
+        content = repr((batch, priority, [item[2] for item in items])).encode()
+        token = job.request.id + hashlib.blake2b(content, digest_size=6).hexdigest()
+        options = AdmissionOptions(
+            job.request.run,
+            priority,
+            job.options.domain_max_pages,
+            bypass,
+            follows=state.request is not None,
+            token=token if bypass else None,
+        )
+        await admission.admit(options, items)
+    return skips
+
+
+def _is_plain(payload: Record) -> bool:
+    own_meta = payload.get("meta", {}).keys() - {"is_start_request", "depth"}
+    return payload.keys() <= {"dont_filter", "meta"} and not own_meta
+
+
+def _refusal(state: JobState, url: str) -> str | None:
+    job = state.job
+    if state.request is None:
+        return None
+    if not job.config.follows_from(job.request):
+        return "maxdepth"
+    return job.config.refusal(url, site_at(job.request.url))
+
+
+def _placed(
+    state: JobState, child: Request, url: str, payload: Record
+) -> tuple[QueuedRequest, int]:
+    """The queued request and its priority. Start requests are level with seeds."""
+    job = state.job
+    queued = replace(job.child(Kind.SPIDER, url, job.request.depth + 1), payload=payload)
+    priority = job.lease.priority + child.priority
+    if state.request is None:
+        queued = replace(queued, depth=0, home="")
+    else:
+        priority -= state.request.priority + LEVEL_STEP
+    return queued, max(-_PRIORITY_RANGE, min(priority, _PRIORITY_RANGE))
+
+
+async def _hand_over(
+    state: JobState, spiderid: str, queued: QueuedRequest, position: Position
+) -> None:
+    """The request becomes a seed of the other spider's crawl of the same appid and crawlid."""
+    config, runtime = state.job.config, state.runtime
+    options = replace(config.options, method="GET", body=None)
+    if queued.home:
+        options = replace(options, cookie=None, headers=None)
+    seeding = Seeding(
+        replace(config.crawl, spiderid=spiderid),
+        options,
+        [(queued.url, queued.ip)],
+        depth=queued.depth,
+    )
+    if spiderid == LINK_SPIDER:
+        seeding = replace(seeding, options=replace(options, maxdepth=0))
+    else:
+        seeding = replace(seeding, kind=Kind.SPIDER, payload=queued.payload)
+    await add_seeds(runtime.store, runtime.admission, seeding, position)

@@ -1,0 +1,97 @@
+"""Collects what Scrapy's components produce for one job.
+
+Scrapy's engine returns nothing to whoever gave it a request, and does not say which request an
+output came from. So the components find their job in a context variable, and leave their output
+here. The runner then returns it as an outcome.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from scrapy import Request
+from scrapy.http import Response
+from twisted.python.failure import Failure
+
+from crawlfleet.crawler.fetch.transport import FetchRequest
+from crawlfleet.crawler.job import FATAL, Job, Outcome
+from crawlfleet.crawler.runtime import Runtime
+from crawlfleet.net.client import Reply
+from crawlfleet.net.errors import FetchError
+from crawlfleet.utils.errors import UsageError
+
+if TYPE_CHECKING:
+    from crawlfleet.crawler.link.stages import PageStages, ProcessedPage
+
+
+@dataclass(frozen=True, slots=True)
+class Download:
+    """What was really sent for a job's request, and what came back."""
+
+    request: FetchRequest
+    reply: Reply
+    content_encoding: list[bytes]
+    """The header that Scrapy's response lacks, since its body is decompressed."""
+
+
+@dataclass(slots=True, eq=False)
+class JobState:
+    """One job on its way through Scrapy."""
+
+    runtime: Runtime
+    stages: "PageStages"
+    job: Job
+    request: Request | None
+    """None while the spider's start requests are read."""
+    scheduled: bool = False
+    permit_used: bool = False
+    done: asyncio.Event = field(default_factory=asyncio.Event)
+    closed: bool = False
+    """Nothing more can be added."""
+
+    download: Download | None = None
+    fetch_error: FetchError | None = None
+    downloader_result: Response | Request | Failure | None = None
+    """A request here is a retry or a redirect."""
+    page: "ProcessedPage | None" = None
+    page_published: bool = False
+    outcome: Outcome | None = None
+    """Set if the response was no page, such as a sitemap."""
+    children: list[Request] = field(default_factory=list)
+    batches_admitted: int = 0
+    items_published: int = 0
+    problems: list[str] = field(default_factory=list)
+    close_reason: str | None = None
+    """The reason of a CloseSpider."""
+    fatal_error: BaseException | None = None
+
+    def release_permit(self) -> None:
+        """Let other requests have the lease's share of the domain's limits, if it is unused."""
+        if not self.permit_used:
+            self.permit_used = True
+            self.runtime.leases.report_fetched(self.job.lease.permit, {})
+
+    @contextmanager
+    def fatal_errors(self) -> Iterator[None]:
+        """Wrap our own calls to Redis and the sink in this, since Scrapy only logs errors."""
+        try:
+            yield
+        except FATAL as error:
+            self.fatal_error = error
+            raise
+
+
+CURRENT: ContextVar[JobState | None] = ContextVar("job_state", default=None)
+
+
+def current_state() -> JobState:
+    state = CURRENT.get()
+    if state is None:
+        raise UsageError(
+            "this spider runs only in crawlfleet: use `crawlfleet crawl --spider`, "
+            "`crawlfleet crawler --spider`, or the add-on crawlfleet.Addon"
+        )
+    return state

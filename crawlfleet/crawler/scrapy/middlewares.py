@@ -1,0 +1,57 @@
+"""The middlewares that fit Scrapy's redirects, start requests and CloseSpider to a cluster."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from scrapy import Request, Spider
+from scrapy.downloadermiddlewares.redirect import RedirectMiddleware
+from scrapy.exceptions import CloseSpider
+from scrapy.http import Response
+from scrapy.spidermiddlewares.referer import RefererMiddleware
+
+from crawlfleet.crawler.fetch.redirects import redirect_target
+from crawlfleet.crawler.scrapy.job_state import CURRENT
+from crawlfleet.web.urls import resolve
+
+
+class BrowserRedirectMiddleware(RedirectMiddleware):
+    """Scrapy's redirect middleware, with the Location header read as a browser reads it."""
+
+    def process_response(
+        self, request: Request, response: Response, spider: Spider | None = None
+    ) -> Request | Response:
+        if not 300 < response.status < 309:
+            return response
+        locations = response.headers.getlist("Location")
+        url = redirect_target(response.status, locations, resolve(request.url) or request.url)
+        if url is None:
+            return response
+        # Scrapy passes on a fragment, which `url` has lost.
+        location = url + "".join(locations[0].decode("latin-1").partition("#")[1:])
+        normal = response.replace(headers=response.headers.copy())
+        normal.headers["Location"] = location
+        result = super().process_response(request, normal)
+        if not isinstance(result, Request):
+            return response
+        return result.replace(url=url) if request.meta.get("verbatim_url") else result
+
+    def _engine_started(self) -> None:
+        """The link spider has no referer middleware, and needs no warning of that."""
+        self._referer_spider_middleware = self.crawler.get_spider_middleware(RefererMiddleware)
+
+
+class CrawlMiddleware:
+    """A spider middleware that makes starting and closing matters of a crawl, not of a process."""
+
+    async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        if CURRENT.get():
+            async for output in start:
+                yield output
+
+    def process_spider_exception(
+        self, response: Response, exception: Exception
+    ) -> list[Any] | None:
+        if isinstance(exception, CloseSpider) and (state := CURRENT.get()):
+            state.close_reason = exception.reason or "cancelled"
+            return []
+        return None

@@ -1,0 +1,79 @@
+"""The last item pipeline, which publishes what a project's own have let through."""
+
+import hashlib
+import json
+from typing import Any, Self
+
+from itemadapter import ItemAdapter
+from scrapy.crawler import Crawler
+from scrapy.utils.serialize import ScrapyJSONEncoder
+
+from crawlfleet.crawler.records import identity, timestamp
+from crawlfleet.crawler.scrapy.handler import BARE
+from crawlfleet.crawler.scrapy.job_state import CURRENT, JobState
+from crawlfleet.crawler.scrapy.values import NotStorable
+from crawlfleet.utils.jsonio import Record
+
+_ENCODER = ScrapyJSONEncoder(allow_nan=False)
+
+
+class PublishPipeline:
+    """Publishes the link spider's page record as it is, and any other item under `item`."""
+
+    def __init__(self, *, bare: bool) -> None:
+        self._bare = bare
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(bare=crawler.settings.getbool(BARE))
+
+    async def process_item(self, item: Any) -> Any:
+        state = CURRENT.get()
+        if state is None:
+            raise NotStorable("an item that no request led to belongs to no crawl")
+        is_page = _is_page_record(state, item)
+        if not is_page:
+            record = _item_record(state, item)
+        else:
+            # Only a user's code can have put something into it that is not JSON.
+            record = item if self._bare else identity(state.job) | _as_json(item)
+        with state.fatal_errors():
+            await state.runtime.sink.page(record)
+        state.page_published |= is_page
+        return item
+
+
+def _is_page_record(state: JobState, item: object) -> bool:
+    """A pipeline may pass on a copy of the record, so it is known by its `result_id`."""
+    if state.page is None or state.page_published or not isinstance(item, dict):
+        return False
+    return item is state.page.record or item.get("result_id") == state.job.request.id
+
+
+def _item_record(state: JobState, item: Any) -> Record:
+    state.items_published += 1
+    number = f"{state.job.request.id} {state.items_published}"
+    return {
+        **identity(state.job),
+        "result_id": hashlib.blake2b(number.encode(), digest_size=12).hexdigest(),
+        "url": state.request and state.job.request.url,
+        "timestamp": timestamp(),
+        "item": _as_json(item),
+    }
+
+
+def _as_json(item: Any) -> Any:
+    if not ItemAdapter.is_item(item):
+        return _field_as_json(item, "the item")
+    return {
+        str(k): _field_as_json(v, f"the item's field {k!r}") for k, v in ItemAdapter(item).items()
+    }
+
+
+def _field_as_json(value: Any, field: str) -> Any:
+    if type(value) is str:
+        return value
+    try:
+        return json.loads(_ENCODER.encode(value))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise NotStorable(f"{field} cannot be written as JSON: {error}") from None

@@ -1,0 +1,53 @@
+"""The one way back to the frontier for a retry or a redirect, whichever middleware asked for it."""
+
+from dataclasses import replace
+
+from scrapy import Request, Spider
+
+from crawlfleet.crawler.fetch.cookies import with_cookies
+from crawlfleet.crawler.fetch.redirects import follow_redirect, hop_to
+from crawlfleet.crawler.fetch.retries import retry
+from crawlfleet.crawler.fetch.transport import header_values
+from crawlfleet.crawler.job import Failed, Job, Outcome
+from crawlfleet.crawler.scrapy.job_state import JobState
+from crawlfleet.crawler.scrapy.requests import to_link_payload, to_payload
+from crawlfleet.frontier.requests import Kind, QueuedRequest
+from crawlfleet.web.domains import site_at
+from crawlfleet.web.urls import resolve
+
+# This bounds a middleware that never stops replacing requests; Scrapy's own stop at 20 by default.
+MAX_HOPS = 100
+
+
+async def requeue(state: JobState, spider: Spider, successor: Request) -> Outcome:
+    """`successor` is what a downloader middleware has put in the place of the job's request."""
+    job, url = state.job, resolve(successor.url)
+    assert state.request is not None
+    if url is None:
+        return Failed("out_of_scope", "a redirect leads to a URL that is not http or https")
+    retries = successor.meta.get("retry_times") != state.request.meta.get("retry_times")
+    if retries and url == job.request.url:
+        return retry(_with_changes(job, job.request, successor, spider), state.runtime.settings)
+    if len(job.request.via or ()) >= MAX_HOPS:
+        return Failed("redirect_loop", f"no page after {MAX_HOPS} redirects")
+    # Each hop has its own retries.
+    if not retries:
+        successor.meta.pop("retry_times", None)
+    hop = _with_changes(job, hop_to(job, url), successor, spider)
+    if hop.kind is not Kind.SPIDER and state.download:
+        set_cookies = header_values(state.download.reply, b"set-cookie")
+        hop.cookies = with_cookies(hop.cookies, job.request.url, set_cookies)
+    admission = state.runtime.admission
+    return await follow_redirect(job, hop, admission, dont_filter=successor.dont_filter)
+
+
+def _with_changes(
+    job: Job, queued: QueuedRequest, request: Request, spider: Spider
+) -> QueuedRequest:
+    if queued.kind is Kind.SPIDER:
+        return replace(queued, payload=to_payload(request, spider))
+    # A seed's body may hold credentials, so it does not leave the seed's site.
+    leaves = job.options.body is not None and site_at(queued.url) != site_at(job.request.url)
+    becomes_get = job.config.sends_body(queued) and request.method != job.options.method.upper()
+    as_get = queued.as_get or leaves or becomes_get
+    return replace(queued, payload=to_link_payload(job, request), as_get=as_get)

@@ -1,0 +1,213 @@
+"""Takes a job through Scrapy's engine: the downloader, the spider and the pipelines."""
+
+import asyncio
+import logging
+from collections import Counter
+from weakref import WeakSet
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from twisted.python.failure import Failure
+
+from crawlfleet.crawler.config import Headers
+from crawlfleet.crawler.fetch.cookies import cookie_header
+from crawlfleet.crawler.fetch.fetcher import NotSent
+from crawlfleet.crawler.job import (
+    Continued,
+    Delivered,
+    Failed,
+    Job,
+    Outcome,
+    Skipped,
+    describe_error,
+)
+from crawlfleet.crawler.link.stages import PageStages
+from crawlfleet.crawler.runtime import Runtime
+from crawlfleet.crawler.scrapy import hooks
+from crawlfleet.crawler.scrapy.children import admit_children
+from crawlfleet.crawler.scrapy.job_state import CURRENT, JobState
+from crawlfleet.crawler.scrapy.requests import to_request
+from crawlfleet.crawler.scrapy.requeue import requeue
+from crawlfleet.crawler.scrapy.responses import scrapy_error
+from crawlfleet.frontier.admission import BATCH
+from crawlfleet.frontier.crawls import Position, steer
+from crawlfleet.frontier.leases import Permit
+from crawlfleet.frontier.requests import Kind
+from crawlfleet.plugins.action import ActionPlugin
+
+logger = logging.getLogger(__name__)
+
+
+class SpiderRunner:
+    """Runs jobs with any spider, the link spider included. Build it once that spider is open."""
+
+    def __init__(self, runtime: Runtime, stages: PageStages, crawler: Crawler) -> None:
+        assert crawler.spider is not None
+        self._runtime = runtime
+        self._stages = stages
+        self._engine = crawler.engine
+        self._spider = crawler.spider
+        self._running: dict[Request, JobState] = {}
+        # The permits of the jobs whose errback Scrapy has had its chance to call.
+        self._seen_by_scrapy: WeakSet[Permit] = WeakSet()
+        hooks.around_requests(self._engine, self._enter, self._on_downloaded)
+        hooks.on_request_done(self._engine, self._on_done)
+        crawler.signals.connect(self._on_error, signals.spider_error)
+        crawler.signals.connect(self._on_error, signals.item_error)
+
+    async def run(self, job: Job, headers: Headers) -> Outcome:
+        """`headers` are added to the request. Raises NotSent, and errors that stop the crawler."""
+        if job.request.kind is Kind.START:
+            return await self._run_start_requests(job)
+        request = to_request(job, self._spider)
+        dict.update(request.headers, headers)
+        if job.request.cookies:
+            request.headers["Cookie"] = cookie_header(job.request.cookies, job.request.url, b"")
+        self._running[request] = state = self._begin(job, request)
+        try:
+            self._engine.crawl(request)
+            if not state.scheduled:
+                return Skipped("offsite")
+            await state.done.wait()
+            self._seen_by_scrapy.add(job.lease.permit)
+            skips = await self._finish(state)
+        finally:
+            state.closed = True
+            del self._running[request]
+        match state.downloader_result:
+            case Request() as successor:
+                return await requeue(state, self._spider, successor)
+            case Response() as response:
+                return await self._outcome_of_response(state, response, skips)
+            case failure:
+                assert failure is not None
+                return _outcome_of_failure(state, failure)
+
+    async def call_errback(self, job: Job, failed: Failed) -> None:
+        """Tell the spider of a request that failed before it got to Scrapy."""
+        if job.lease.permit in self._seen_by_scrapy or "errback" not in (job.request.payload or {}):
+            return
+        try:
+            request = to_request(job, self._spider)
+        except Exception:
+            # That is then why the request failed, and its failure record says so.
+            return
+        state = self._begin(job, request)
+        await hooks.call_errback(self._engine, request, scrapy_error(failed.kind, failed.message))
+        await self._finish(state)
+
+    def _begin(self, job: Job, request: Request | None) -> JobState:
+        CURRENT.set(state := JobState(self._runtime, self._stages, job, request))
+        return state
+
+    async def _finish(self, state: JobState) -> Counter[str]:
+        """Admit the requests that the spider made, and return how many were skipped."""
+        state.closed = True
+        if state.fatal_error:
+            raise state.fatal_error
+        skips = await admit_children(state, self._spider)
+        if state.close_reason:
+            crawl, name = state.job.config.crawl, state.job.request.id
+            stop = {"action": "stop", **crawl.ids, "uuid": name, "reason": state.close_reason}
+            await steer(
+                self._runtime.store, crawl, "stop", Position(name, 0, 0), ActionPlugin().job(stop)
+            )
+        return skips
+
+    async def _outcome_of_response(
+        self, state: JobState, response: Response, skips: Counter[str]
+    ) -> Outcome:
+        if state.outcome:
+            return _problem(state) or state.outcome
+        job, page = state.job, state.page
+        summary = {"url": job.request.url, "status_code": response.status}
+        title = page and page.record.get("title")
+        self._runtime.heartbeat.note_page(job.config.crawl.ids | summary | {"title": title})
+        if failed := _problem(state):
+            return failed
+        if page is None:
+            return Delivered(response.status, dict(skips))
+        for step in page.after_publishing:
+            await step()
+        if not state.page_published and not state.items_published:
+            return Skipped("dropped")
+        skips.update(page.skips)
+        return Delivered(
+            response.status, dict(skips), page.record.get("change") in ("new", "changed")
+        )
+
+    async def _run_start_requests(self, job: Job) -> Outcome:
+        state = self._begin(job, None)
+        state.release_permit()
+        skips: Counter[str] = Counter()
+        reading = asyncio.create_task(self._read_start(state))
+        try:
+            # `start()` may be slow or endless, so what it has yielded goes in meanwhile.
+            while (await asyncio.wait([reading], timeout=0.05))[1]:
+                skips += await admit_children(state, self._spider)
+        finally:
+            reading.cancel()
+        skips += await self._finish(state)
+        return _problem(state) or Continued(skips=dict(skips))
+
+    async def _read_start(self, state: JobState) -> None:
+        try:
+            async for output in await hooks.start_outputs(self._engine):
+                if isinstance(output, Request):
+                    self._engine.crawl(output)
+                else:
+                    await hooks.process_item(self._engine, output)
+                while len(state.children) >= 4 * BATCH:
+                    await asyncio.sleep(0.01)
+        except Exception as error:
+            # What came before the error is kept.
+            logger.exception("the start requests of %s failed", self._spider.name)
+            state.problems.append(describe_error(error))
+
+    def _enter(self, request: Request) -> None:
+        if state := self._running.get(request):
+            CURRENT.set(state)
+
+    def _on_downloaded(self, request: Request, result: Response | Request | Failure) -> bool:
+        """Whether the spider is to see the result."""
+        if not (state := self._running.get(request)):
+            return False
+        state.downloader_result = result
+        not_sent = isinstance(result, Failure) and isinstance(result.value, NotSent)
+        if not_sent or isinstance(result, Request):
+            state.done.set()
+            return False
+        return True
+
+    def _on_done(self, request: Request) -> None:
+        if state := self._running.get(request):
+            state.done.set()
+
+    def _on_error(self, failure: Failure) -> None:
+        if (state := CURRENT.get()) and failure.value:
+            state.problems.append(describe_error(failure.value))
+
+
+def _outcome_of_failure(state: JobState, failure: Failure) -> Outcome:
+    error = failure.value
+    assert error is not None
+    if state.fetch_error:
+        return Failed(state.fetch_error.kind, state.fetch_error.message)
+    if isinstance(error, NotSent):
+        raise error
+    if not isinstance(error, IgnoreRequest):
+        return Failed("spider_error", describe_error(error))
+    if "max redirections" in str(error):
+        return Failed(
+            "redirect_loop", f"no page after {len(state.job.request.via or ())} redirects"
+        )
+    return Skipped("ignored")
+
+
+def _problem(state: JobState) -> Failed | None:
+    if not state.problems:
+        return None
+    others = len(state.problems) - 1
+    return Failed("spider_error", state.problems[0] + (f" (and {others} more)" if others else ""))

@@ -1,0 +1,145 @@
+"""The Scrapy settings under which a spider runs on the frontier."""
+
+import logging
+from typing import Any
+
+from scrapy import Spider
+from scrapy.logformatter import LogFormatter
+from scrapy.settings import Settings as ScrapySettings
+
+from crawlfleet.crawler.link.spider import LinkSpider
+from crawlfleet.crawler.scrapy.handler import BARE, PROJECT_HANDLERS, DownloadHandler
+from crawlfleet.crawler.scrapy.middlewares import BrowserRedirectMiddleware, CrawlMiddleware
+from crawlfleet.crawler.scrapy.pipeline import PublishPipeline
+from crawlfleet.crawler.scrapy.scheduler import LeasedScheduler
+from crawlfleet.utils.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+_DOWNLOADER = "scrapy.downloadermiddlewares."
+_REDIRECTS = _DOWNLOADER + "redirect.RedirectMiddleware"
+
+_FORCED: dict[str, object] = {
+    "SCHEDULER": LeasedScheduler,
+    "JOBDIR": None,
+    # The frontier keeps the limits, and a leased request must start at once.
+    "CONCURRENT_REQUESTS": 0,
+    "CONCURRENT_REQUESTS_PER_DOMAIN": 2**62,
+    "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 2**62,
+    "DOWNLOAD_DELAY": 0,
+    "DOWNLOAD_SLOTS": {},
+    "AUTOTHROTTLE_ENABLED": False,
+    # Scrapy starts this many tasks for every response; with one, items also keep their order.
+    "CONCURRENT_ITEMS": 1,
+}
+# Scrapy's middlewares that give way to ours of the same job, or to nothing where crawlfleet does
+# that job elsewhere.
+_REPLACED: dict[str, object] = {
+    _REDIRECTS: BrowserRedirectMiddleware,
+    _DOWNLOADER
+    + "cookies.CookiesMiddleware": "crawlfleet.crawler.scrapy.cookies.SharedCookiesMiddleware",
+    _DOWNLOADER + "httpcompression.HttpCompressionMiddleware": None,
+    _DOWNLOADER + "httpproxy.HttpProxyMiddleware": None,
+    _DOWNLOADER + "robotstxt.RobotsTxtMiddleware": None,
+}
+# The link spider makes a page of any status, and reads refreshes and sets referers by itself.
+_LINK_DEFAULTS: dict[str, object] = {
+    "HTTPERROR_ALLOW_ALL": True,
+    "METAREFRESH_ENABLED": False,
+    "RETRY_GIVE_UP_LOG_LEVEL": "DEBUG",
+}
+
+
+class _QuietLogFormatter(LogFormatter):
+    """Logs only errors in code. The rest is in the records, and Scrapy would print pages."""
+
+    def _nothing(self, *_: Any, **__: Any) -> Any:
+        return None
+
+    crawled = scraped = dropped = _nothing
+
+    def download_error(self, *_: Any, **__: Any) -> Any:
+        return {"level": logging.NOTSET, "msg": "", "args": {}}
+
+    item_error = download_error
+
+
+def bare_settings() -> ScrapySettings:
+    """For the link spider with no project: only the components that it cannot do without."""
+    return ScrapySettings(
+        {
+            BARE: True,
+            "TWISTED_REACTOR_ENABLED": False,
+            "EXTENSIONS_BASE": {},
+            "SPIDER_MIDDLEWARES_BASE": {},
+            "DOWNLOADER_MIDDLEWARES_BASE": {
+                _DOWNLOADER + "defaultheaders.DefaultHeadersMiddleware": 400,
+                _DOWNLOADER + "useragent.UserAgentMiddleware": 500,
+                _DOWNLOADER + "retry.RetryMiddleware": 550,
+                _REDIRECTS: 600,
+            },
+            # These are all that our HTTP client leads to. Scrapy's own list imports its client.
+            "RETRY_EXCEPTIONS": [
+                "scrapy.exceptions.CannotResolveHostError",
+                "scrapy.exceptions.DownloadConnectionRefusedError",
+                "scrapy.exceptions.DownloadFailedError",
+                "scrapy.exceptions.DownloadTimeoutError",
+            ],
+            "WARN_ON_GENERATOR_RETURN_VALUE": False,
+        }
+    )
+
+
+def adapt_settings(scrapy: ScrapySettings, spider: type[Spider], settings: Settings) -> Settings:
+    """Change `scrapy` in place. Returns `settings` with the User-Agent that will be sent."""
+    if scrapy.getfloat("DOWNLOAD_DELAY") or scrapy.getbool("AUTOTHROTTLE_ENABLED"):
+        logger.warning(
+            "DOWNLOAD_DELAY and AutoThrottle do not apply; RATE does, now %s", settings.rate
+        )
+    scrapy.update(_FORCED, "cmdline")
+    _replace_middlewares(scrapy)
+    _replace_handlers(scrapy)
+    _add(scrapy, "ITEM_PIPELINES", {PublishPipeline: 10**6})
+    if not scrapy.getbool(BARE):
+        _add(scrapy, "SPIDER_MIDDLEWARES", {CrawlMiddleware: 0})
+    # The project's own choice of these wins. The two consoles run code for whoever connects.
+    defaults: dict[str, object] = {
+        "USER_AGENT": settings.user_agent,
+        "RETRY_TIMES": settings.retries,
+        "TELNETCONSOLE_ENABLED": False,
+        "REMOTE_CONTROL_ENABLED": False,
+    }
+    if issubclass(spider, LinkSpider):
+        defaults |= _LINK_DEFAULTS | {"LOG_FORMATTER": _QuietLogFormatter}
+    scrapy.update(defaults, "addon")
+    return settings.model_copy(update={"user_agent": scrapy["USER_AGENT"] or settings.user_agent})
+
+
+def _replace_middlewares(scrapy: ScrapySettings) -> None:
+    """Ours takes the place of Scrapy's, so it is off where a project has switched that off."""
+    places = scrapy.get_component_priority_dict_with_base("DOWNLOADER_MIDDLEWARES")
+    changes: dict[object, int | None] = {}
+    for component, place in places.items():
+        path = component if isinstance(component, str) else _path_of(component)
+        if path in _REPLACED:
+            changes[component] = None
+            if ours := _REPLACED[path]:
+                changes[ours] = place
+    _add(scrapy, "DOWNLOADER_MIDDLEWARES", changes)
+
+
+def _replace_handlers(scrapy: ScrapySettings) -> None:
+    own = scrapy.getdict("DOWNLOAD_HANDLERS")
+    schemes = ("http", "https")
+    scrapy.set(PROJECT_HANDLERS, {s: own[s] for s in schemes if own.get(s)}, "cmdline")
+    # Any other scheme would let a page make the crawler read a local file.
+    handlers = dict.fromkeys(scrapy.getwithbase("DOWNLOAD_HANDLERS"))
+    scrapy.set("DOWNLOAD_HANDLERS", handlers | dict.fromkeys(schemes, DownloadHandler), "cmdline")
+
+
+def _add(scrapy: ScrapySettings, name: str, components: dict[Any, Any]) -> None:
+    scrapy.set(name, {**scrapy.getdict(name), **components}, "cmdline")
+
+
+def _path_of(component: Any) -> str:
+    return f"{component.__module__}.{component.__qualname__}"

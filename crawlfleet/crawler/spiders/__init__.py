@@ -1,1 +1,0 @@
-"""Runs users' own Scrapy spiders, unchanged, on the frontier."""
