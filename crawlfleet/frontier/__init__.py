@@ -1,1 +1,4 @@
-"""The only code that knows the queue keys. `lua/` has a script per state change."""
+"""The only code that knows the queue keys.
+
+`lua/` has a script per state change, and `calls` has a typed function for each.
+"""

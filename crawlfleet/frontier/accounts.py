@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
+from crawlfleet.frontier import calls
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils.recent import Recent
 
@@ -72,8 +73,8 @@ class Accounts:
             await self.post(book, old)
 
     async def post(self, book: Book, entries: Sequence[Entry]) -> None:
-        reply = await self._store.run(
-            "post_accounts",
+        reply = await calls.post_accounts(
+            self._store,
             self._store.partition_of(book.domain),
             run=book.run,
             most_accounts=MOST_ACCOUNTS,
@@ -96,5 +97,5 @@ async def sketch_phrases(store: Store, book: Book, phrases: Sequence[str]) -> se
         return set()
     digests = [book.name(phrase)[:9] for phrase in phrases]
     partition = store.partition_of(book.domain)
-    reply = await store.run("sketch_phrases", partition, run=book.run, digests=digests)
+    reply = await calls.sketch_phrases(store, partition, run=book.run, digests=digests)
     return {phrase for phrase, new in zip(phrases, reply["new"], strict=True) if new == "1"}

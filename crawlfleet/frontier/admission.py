@@ -14,10 +14,12 @@ from typing import NoReturn
 
 from redis.exceptions import OutOfMemoryError
 
+from crawlfleet.frontier import calls
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.frontier.store import Store
 from crawlfleet.streams.interfaces import Overflow
 from crawlfleet.utils import jsonio
+from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.settings import Settings
 from crawlfleet.web.domains import queue_domain
 from crawlfleet.web.fingerprints import Fingerprinter
@@ -26,19 +28,25 @@ from crawlfleet.web.urls import host_of
 logger = logging.getLogger(__name__)
 
 BATCH = 500
-# A spilled batch that waits while others might find room makes way for them this often.
+# A spilled batch that finds no room goes to the back of the overflow after this long, since the
+# batches behind it may be for domains or partitions that have room.
 TURN_SECONDS = 5
 
 Item = list[str]
+"""A request as admit.lua takes it: domain, fingerprint, member and perhaps a reason to skip it."""
 
 
 class Verdict(StrEnum):
+    """What became of a request that was offered to the frontier."""
+
     ADMITTED = "A"
     SEEN = "S"
     REFUSED = "R"
     """Counted as a skip."""
     FULL = "F"
+    """Spilled, because the partition is full."""
     LARGE = "L"
+    """Spilled, because the partition is nearly full and the domain has a large queue."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,11 +65,25 @@ class AdmissionOptions:
 
 @dataclass(frozen=True, slots=True)
 class _Batch:
-    terms: AdmissionOptions
+    """Requests that are offered together. `size` and `positions` refer to the first offer."""
+
+    options: AdmissionOptions
     size: int
     positions: list[int]
     items: list[Item]
     spilled: bool = False
+
+    def to_stored(self) -> Record:
+        """The form in the overflow, where `options` is named `terms`."""
+        fields = asdict(self)
+        return {"terms": fields.pop("options"), **fields}
+
+    @staticmethod
+    def from_stored(stored: Record) -> "_Batch":
+        options = AdmissionOptions(**stored["terms"])
+        return _Batch(
+            options, stored["size"], stored["positions"], stored["items"], stored["spilled"]
+        )
 
     def without_room(self, verdicts: list[str]) -> "_Batch":
         left = [i for i, v in enumerate(verdicts) if v in (Verdict.FULL, Verdict.LARGE)]
@@ -71,6 +93,8 @@ class _Batch:
 
 
 class Admission:
+    """Adds requests to the frontier, and brings them back from the overflow."""
+
     def __init__(self, store: Store, settings: Settings, overflow: Overflow) -> None:
         self._store = store
         self._settings = settings
@@ -90,13 +114,13 @@ class Admission:
         item = [self.domain_of(request.url), self._seen_as(request), request.encode()]
         return [*item, refusal] if refusal else item
 
-    async def admit(self, terms: AdmissionOptions, items: Sequence[Item]) -> list[str]:
+    async def admit(self, options: AdmissionOptions, items: Sequence[Item]) -> list[str]:
         """Return a `Verdict` for each item, once all are in Redis or in the overflow."""
         verdicts: list[str] = []
         for start in range(0, len(items), BATCH):
             part = list(items[start : start + BATCH])
-            token = terms.token and f"{terms.token}/{start}"
-            batch = _Batch(replace(terms, token=token), len(part), list(range(len(part))), part)
+            token = options.token and f"{options.token}/{start}"
+            batch = _Batch(replace(options, token=token), len(part), list(range(len(part))), part)
             outcome = await self._offer(batch)
             await self._spill(batch.without_room(outcome))
             verdicts += outcome
@@ -131,24 +155,24 @@ class Admission:
         return verdicts
 
     async def _offer_to(self, partition: int, batch: _Batch, share: list[int]) -> str:
-        terms = batch.terms
+        options = batch.options
         try:
-            reply = await self._store.run(
-                "admit",
+            reply = await calls.admit(
+                self._store,
                 partition,
-                when_full=terms.hop,
-                run=terms.run,
-                score=-terms.priority,
-                domain_cap=terms.domain_cap,
+                when_full=options.hop,
+                run=options.run,
+                score=-options.priority,
+                domain_cap=options.domain_cap,
                 max_queued=max(1, self._settings.max_queued // len(self._store.partitions)),
-                bypass=terms.bypass,
-                follows=terms.follows,
-                hop=terms.hop,
-                ranked=terms.ranked,
-                token=terms.token,
+                bypass=options.bypass,
+                follows=options.follows,
+                hop=options.hop,
+                ranked=options.ranked,
+                token=options.token,
                 spilled=batch.spilled,
                 size=batch.size,
-                positions=[batch.positions[i] for i in share] if terms.token else None,
+                positions=[batch.positions[i] for i in share] if options.token else None,
                 items=[batch.items[i] for i in share],
             )
         except OutOfMemoryError:
@@ -159,21 +183,22 @@ class Admission:
                     "raise its maxmemory or lower MAX_QUEUED"
                 )
             return Verdict.FULL * len(share)
-        return str(reply["verdicts"])
+        return reply["verdicts"]
 
     async def _spill(self, batch: _Batch) -> None:
-        """Store first and count second: a count without its batch would hold the crawl for ever."""
+        """Store first and count second: a count with no batch would never let the crawl finish."""
         if batch.items:
             name = secrets.token_urlsafe(9)
             await self._store_batch(name, batch)
-            await self._count_spill(batch.terms.run, name, len(batch.items))
+            await self._count_spill(batch.options.run, name, len(batch.items))
 
     async def _store_batch(self, name: str, batch: _Batch) -> None:
-        await self._overflow.put(jsonio.encode([name, time.time(), asdict(batch)]))
+        await self._overflow.put(jsonio.encode([name, time.time(), batch.to_stored()]))
 
     async def _readmit(self, stored: bytes) -> None:
         name, spilled_at, fields = jsonio.decode(stored)
-        batch = _Batch(**fields | {"terms": AdmissionOptions(**fields["terms"]), "spilled": True})
+        batch = replace(_Batch.from_stored(fields), spilled=True)
+        stored_size = len(batch.items)
         turn_ends = time.monotonic() + min(TURN_SECONDS, spilled_at + TURN_SECONDS - time.time())
         while True:
             verdicts = await self._offer(batch)
@@ -185,15 +210,15 @@ class Admission:
             if no_room_for_any or Verdict.ADMITTED in verdicts:
                 continue
             if time.monotonic() > turn_ends:
-                if len(batch.items) == len(fields["items"]):
-                    # Each name stays in Redis for as long as its run, so this one is used again.
+                if len(batch.items) == stored_size:
+                    # Redis keeps each name until the run is deleted, so reuse this one.
                     await self._store_batch(name, batch)
                     return
                 await self._spill(batch)
                 break
-        await self._count_spill(batch.terms.run, name, 0)
+        await self._count_spill(batch.options.run, name, 0)
 
     async def _count_spill(self, run: str, name: str, size: int) -> None:
-        await self._store.run(
-            "count_spill", self._store.home_of(run), run=run, batch=name, size=size
+        await calls.count_spill(
+            self._store, self._store.home_of(run), run=run, batch=name, size=size
         )

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NoReturn
 
+from crawlfleet.frontier import calls
 from crawlfleet.frontier.admission import BATCH, Admission, AdmissionOptions, Item, Verdict
+from crawlfleet.frontier.call_types import Adopted
 from crawlfleet.frontier.crawls import (
     BATCH_LAPSE_SECONDS,
     describe_crawl,
@@ -17,7 +19,6 @@ from crawlfleet.frontier.options import Crawl, Options
 from crawlfleet.frontier.requests import QueuedRequest
 from crawlfleet.frontier.runs import copy_flags
 from crawlfleet.frontier.store import Store
-from crawlfleet.utils.jsonio import Record
 
 _OUTCOMES: dict[str, str] = {
     Verdict.ADMITTED: "imported",
@@ -30,6 +31,8 @@ _OUTCOMES: dict[str, str] = {
 
 @dataclass(frozen=True, slots=True)
 class ForeignCrawl:
+    """A crawl and its state in the other system."""
+
     crawl: Crawl
     stopped: bool = False
     expires: int | None = None
@@ -38,15 +41,17 @@ class ForeignCrawl:
 
 @dataclass(frozen=True, slots=True)
 class ForeignRequest:
+    """A request that waits in the other system."""
+
     request: QueuedRequest
     """Its run and options are filled in here."""
     priority: int
     identity: str | None
-    """Tells it from others for the same URL, if it is to pass the duplicate filter."""
+    """Set if the request skips the duplicate filter; it then stands in for the fingerprint."""
 
 
 class Adoption:
-    """Holds every crawl that it gives requests open until `release`, or a while after it dies."""
+    """Imports crawls, and holds them open until `release` or until a while after a crash."""
 
     def __init__(self, store: Store, admission: Admission) -> None:
         self._store = store
@@ -79,10 +84,10 @@ class Adoption:
                 marks[self._store.partition_of(domain)].append(fingerprint)
         verdicts = []
         for priority in sorted(levels, reverse=True):
-            terms = AdmissionOptions(run, priority, options.domain_max_pages)
-            verdicts += await self._admission.admit(terms, levels[priority])
+            level = AdmissionOptions(run, priority, options.domain_max_pages)
+            verdicts += await self._admission.admit(level, levels[priority])
         for partition, fingerprints in marks.items():
-            await self._store.run("mark_seen", partition, run=run, fingerprints=fingerprints)
+            await calls.mark_seen(self._store, partition, run=run, fingerprints=fingerprints)
         return Counter(_OUTCOMES[verdict] for verdict in verdicts)
 
     async def keep_open(self) -> NoReturn:
@@ -93,15 +98,15 @@ class Adoption:
     async def release(self) -> None:
         await self._hold(None)
 
-    async def _adopt(self, foreign: ForeignCrawl, options: Options | None) -> Record:
+    async def _adopt(self, foreign: ForeignCrawl, options: Options | None) -> Adopted:
         crawl = describe_crawl(self._store, foreign.crawl)
-        adopted: Record = await self._store.run(
-            "adopt_crawl",
+        adopted = await calls.adopt_crawl(
+            self._store,
             crawl["home"],
             crawl=crawl,
             stopped=foreign.stopped,
             expires=describe_expiry(foreign.expires),
-            options=options and describe_options(options),
+            options=describe_options(options) if options else None,
             lapse_ms=BATCH_LAPSE_SECONDS * 1000,
         )
         await copy_flags(self._store, adopted["run"])
@@ -114,4 +119,4 @@ class Adoption:
         for home, runs in homes.items():
             for start in range(0, len(runs), BATCH):
                 part = runs[start : start + BATCH]
-                await self._store.run("hold_adopted", home, runs=part, lapse_ms=lapse_ms)
+                await calls.hold_adopted(self._store, home, runs=part, lapse_ms=lapse_ms)

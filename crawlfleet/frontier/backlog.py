@@ -5,17 +5,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from crawlfleet.frontier import calls
+from crawlfleet.frontier.call_types import DescribedDomain, Policy
 from crawlfleet.frontier.options import escape
 from crawlfleet.frontier.requests import QueuedRequest
 from crawlfleet.frontier.rules import rate_text
 from crawlfleet.frontier.store import Store
-from crawlfleet.utils.jsonio import Record
 
 LISTED_DOMAINS = 1000
 
 
 @dataclass(frozen=True, slots=True)
 class DomainBacklog:
+    """What waits on one domain in one run, and the domain's pace."""
+
     total: int
     high_priority: int
     low_priority: int
@@ -28,9 +31,10 @@ async def open_runs(store: Store, *ids: str) -> list[str]:
     prefix, runs = "".join(escape(name) + "/" for name in ids), []
     for partition in store.partitions:
         after = None
-        while entries := (await store.run("read_active", partition, prefix=prefix, after=after))[
-            "entries"
-        ]:
+        while True:
+            reply = await calls.read_active(store, partition, prefix=prefix, after=after)
+            if not (entries := list(reply["entries"])):
+                break
             runs += [entry.rpartition(" ")[2] for entry in entries]
             after = entries[-1]
     return runs
@@ -42,7 +46,7 @@ async def largest_domains(
     """The runs' waiting requests by domain, for the largest domains of any of them."""
     candidates: Counter[str] = Counter()
     for run in runs:
-        for part in await store.run_everywhere("read_backlog", run=run, largest=limit):
+        for part in await calls.everywhere(calls.read_backlog, store, run=run, largest=limit):
             candidates.update(part["backlog"])
     largest = dict(candidates.most_common(limit))
     if len(runs) == 1 or len(candidates) < limit:
@@ -50,22 +54,25 @@ async def largest_domains(
     # A listed domain may have been among the small ones of another run.
     exact: Counter[str] = Counter()
     for run in runs:
-        for part in await store.run_everywhere("read_backlog", run=run, domains=list(largest)):
+        for part in await calls.everywhere(
+            calls.read_backlog, store, run=run, domains=list(largest)
+        ):
             exact.update(part["backlog"])
     return dict(exact.most_common())
 
 
 async def describe_domains(
-    store: Store, run: str, policy: Record, limit: int = LISTED_DOMAINS
+    store: Store, run: str, policy: Policy, limit: int = LISTED_DOMAINS
 ) -> dict[str, DomainBacklog]:
     """A run's largest domains, largest first. `policy` is what its crawlers apply by default."""
     totals = await largest_domains(store, [run], limit)
-    found: Record = {}
+    found: dict[str, DescribedDomain] = {}
     for partition in store.partitions:
         if domains := [domain for domain in totals if store.partition_of(domain) == partition]:
-            found |= await store.run(
-                "read_domains", partition, run=run, domains=domains, policy=policy
+            reply = await calls.read_domains(
+                store, partition, run=run, domains=domains, policy=policy
             )
+            found |= reply["domains"]
     return {
         domain: DomainBacklog(
             total,
@@ -90,11 +97,11 @@ async def count_distinct_domains(store: Store, sizes: dict[str, int]) -> int:
         for run in others:
             cursor = None
             while cursor != "0":
-                page = await store.run("read_backlog", partition, run=run, cursor=cursor or "0")
+                page = await calls.read_backlog(store, partition, run=run, cursor=cursor or "0")
                 cursor, new = page["cursor"], page["backlog"].keys() - counted
                 if new:
-                    shared = await store.run(
-                        "read_backlog", partition, run=largest, domains=list(new)
+                    shared = await calls.read_backlog(
+                        store, partition, run=largest, domains=list(new)
                     )
                     count += len(new) - len(shared["backlog"])
                     counted |= new
@@ -106,5 +113,5 @@ async def queue_head(
 ) -> list[tuple[QueuedRequest, int]]:
     """The next requests of a domain's queue, each with its priority."""
     partition, spider = store.partition_of(domain), escape(spiderid)
-    reply = await store.run("read_queue", partition, spider=spider, domain=domain, count=count)
+    reply = await calls.read_queue(store, partition, spider=spider, domain=domain, count=count)
     return [(QueuedRequest.decode(e["member"]), math.floor(-e["score"])) for e in reply["entries"]]

@@ -2,10 +2,11 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
+from crawlfleet.frontier import calls
 from crawlfleet.frontier.admission import Admission, AdmissionOptions
+from crawlfleet.frontier.call_types import CrawlFields, RecordPosition, SeedBatch, StoredOptions
 from crawlfleet.frontier.options import Crawl, Options, escape
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.frontier.runs import copy_flags, read_totals
@@ -27,7 +28,7 @@ class Position:
     offset: int
     timestamp: int
     hold: str = ""
-    """For a record that may not come again after a crash: names a hold that lapses."""
+    """Names a hold that lapses. Without one, the crawl is held open until the record is applied."""
 
     @property
     def id(self) -> str:
@@ -36,7 +37,7 @@ class Position:
 
 @dataclass(frozen=True, slots=True)
 class Seeding:
-    """One crawl request."""
+    """The seeds of one crawl request, with all that applies to them."""
 
     crawl: Crawl
     options: Options
@@ -47,7 +48,7 @@ class Seeding:
     max_pages: int | None = None
     expires: int | None = None
     """Unix seconds. As with `max_pages`, None leaves the crawl's value and 0 clears it."""
-    batch: Record | None = None
+    batch: SeedBatch | None = None
     kind: Kind = Kind.SEED
     payload: Record | None = None
 
@@ -55,27 +56,28 @@ class Seeding:
 async def add_seeds(
     store: Store, admission: Admission, seeding: Seeding, position: Position
 ) -> None:
-    home, fields = _addressing(store, seeding.crawl, position)
-    options, lapse_ms = seeding.options, BATCH_LAPSE_SECONDS * 1000
-    opened = await store.run(
-        "open_record",
+    crawl, record = describe_crawl(store, seeding.crawl), _describe_position(position)
+    home, options, lapse_ms = crawl["home"], seeding.options, BATCH_LAPSE_SECONDS * 1000
+    reply = await calls.open_record(
+        store,
         home,
+        crawl=crawl,
+        record=record,
         options=describe_options(options),
         lapse_ms=lapse_ms,
         new_pass=options.incremental and bool(seeding.seeds),
         max_pages=seeding.max_pages,
         expires=describe_expiry(seeding.expires),
-        **fields,
     )
-    if not opened:
+    if not (opened := reply.get("opened")):
         return
     run, payload = opened["run"], seeding.payload
     if opened["uncounted"]:
         totals = await read_totals(store, run)
-        await store.run("count_pages", home, run=run, pages=totals.crawled + totals.failed)
+        await calls.count_pages(store, home, run=run, pages=totals.crawled + totals.failed)
     await copy_flags(store, run)
     bypass = payload is None or payload.get("dont_filter", False)
-    terms = AdmissionOptions(
+    common = AdmissionOptions(
         run, seeding.priority, options.domain_max_pages, bypass, token=position.id
     )
     needs_robots = (options.obey_robots or options.sitemaps) and seeding.kind is not Kind.START
@@ -92,19 +94,23 @@ async def add_seeds(
         )
         for url, ip in seeding.seeds
     )
-    await admission.admit(terms, [admission.item(request) for request in requests])
-    await store.run("close_record", home, run=run, batch=seeding.batch, lapse_ms=lapse_ms, **fields)
+    await admission.admit(common, [admission.item(request) for request in requests])
+    await calls.close_record(
+        store, home, crawl=crawl, record=record, run=run, batch=seeding.batch, lapse_ms=lapse_ms
+    )
 
 
 async def steer(store: Store, crawl: Crawl, action: str, position: Position, job: Record) -> None:
     """Stop, pause or resume; `job` reaches the Redis monitor in the same atomic step."""
-    home, fields = _addressing(store, crawl, position)
+    described, record = describe_crawl(store, crawl), _describe_position(position)
     encoded = jsonio.encode(job).decode()
-    reply = await store.run("steer_crawl", home, action=action, job=encoded, **fields)
+    reply = await calls.steer_crawl(
+        store, described["home"], crawl=described, record=record, action=action, job=encoded
+    )
     await copy_flags(store, reply["run"])
 
 
-def describe_crawl(store: Store, crawl: Crawl) -> Record:
+def describe_crawl(store: Store, crawl: Crawl) -> CrawlFields:
     """The `crawl` that scripts take."""
     return {
         "key": crawl.key,
@@ -115,7 +121,7 @@ def describe_crawl(store: Store, crawl: Crawl) -> Record:
     }
 
 
-def describe_options(options: Options) -> Record:
+def describe_options(options: Options) -> StoredOptions:
     """The `options` that scripts take."""
     text = jsonio.encode(options.to_record())
     digest = "#" + hashlib.blake2b(text, digest_size=16).hexdigest()
@@ -127,6 +133,11 @@ def describe_expiry(seconds: int | None) -> int | None:
     return seconds and max(1, min(seconds, _LAST_SECOND)) * 1000
 
 
-def _addressing(store: Store, crawl: Crawl, position: Position) -> tuple[int, dict[str, Any]]:
-    described = describe_crawl(store, crawl)
-    return described["home"], {"crawl": described, "record": asdict(position) | {"id": position.id}}
+def _describe_position(position: Position) -> RecordPosition:
+    return {
+        "id": position.id,
+        "source": position.source,
+        "offset": position.offset,
+        "timestamp": position.timestamp,
+        "hold": position.hold,
+    }

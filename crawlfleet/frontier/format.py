@@ -28,7 +28,7 @@ end
 
 
 async def check_format(redis: Redis, tags: list[str]) -> None:
-    """Mark an unused Redis as ours; refuse one that holds what this release cannot read."""
+    """Mark an unused Redis as ours; refuse one that has what this release cannot read."""
     await _check_server(redis)
     stored = await redis.get(tags[0] + FORMAT_KEY)
     if stored is None:

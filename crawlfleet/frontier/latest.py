@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from dataclasses import dataclass
 
+from crawlfleet.frontier import calls
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.jsonio import Record
@@ -31,6 +32,8 @@ class Result:
 
 @dataclass(frozen=True, slots=True)
 class Latest:
+    """What the dashboard shows of recent work."""
+
     pages: list[Result]
     failures: list[Result]
     pace: list[float]
@@ -38,7 +41,7 @@ class Latest:
 
 
 class Notebook:
-    """What one crawler has delivered since it last told Redis."""
+    """Collects what one crawler has delivered since it last told Redis."""
 
     def __init__(self) -> None:
         self._latest: defaultdict[str, deque[list[str]]] = defaultdict(lambda: deque(maxlen=KEPT))
@@ -60,8 +63,8 @@ class Notebook:
         }
         pages, self._pages = self._pages, 0
         self._latest.clear()
-        await store.run(
-            "note_results",
+        await calls.note_results(
+            store,
             0,
             id=node_id,
             serial=serial,
@@ -79,7 +82,7 @@ class Notebook:
 
 
 async def read_latest(store: Store) -> Latest:
-    reply = await store.run("read_results", 0)
+    reply = await calls.read_results(store, 0)
     current = reply["now"] // (STEP_SECONDS * 1000)
     counts = [int(reply["pace"].get(str(step), 0)) for step in range(current - STEPS, current)]
     return Latest(

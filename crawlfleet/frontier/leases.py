@@ -6,21 +6,23 @@ import secrets
 import time
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
+from crawlfleet.frontier import calls
+from crawlfleet.frontier.call_types import GrantedLease
 from crawlfleet.frontier.options import escape
 from crawlfleet.frontier.reports import ErrorInfo, Report
 from crawlfleet.frontier.requests import QueuedRequest
 from crawlfleet.frontier.rules import default_policy
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
-from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.settings import Settings
 
 EGRESS_LAPSE_SECONDS = 600
 
 
 class Mode(StrEnum):
+    """What a crawler is to do with a lease. The values are stored in Redis."""
+
     PAGE = "page"
     ROBOTS = "robots"
     """Fetch the origin's robots.txt, and give the request back."""
@@ -30,19 +32,21 @@ class Mode(StrEnum):
 
 @dataclass(slots=True, weakref_slot=True, eq=False)
 class Permit:
-    """The right to one hit on a domain, until `deadline` on this process's monotonic clock."""
+    """The right to send one request, until `deadline` on this process's monotonic clock."""
 
     id: str
     partition: int
     deadline: float
     counted: bool = True
-    """A limit waits to hear when the request was really sent."""
+    """A limit needs a report of when the request was really sent."""
     hit: bool = False
     """The site may have seen a connection."""
 
 
 @dataclass(frozen=True, slots=True)
 class Lease:
+    """A request that is lent to one crawler until it is settled or reclaimed."""
+
     permit: Permit
     request: QueuedRequest
     priority: int
@@ -50,6 +54,7 @@ class Lease:
     capped: bool
     """The crawl has `max_pages`."""
     suspect: bool
+    """Crawlers have died while they had this request."""
     robots_version: int | None
     """The version of the origin's robots.txt; None if it has no rules."""
     error: ErrorInfo | None
@@ -57,20 +62,23 @@ class Lease:
 
 @dataclass(frozen=True, slots=True)
 class Exchanged:
+    """What one exchange with the frontier has brought."""
+
     leases: list[Lease]
     wait: float
     """Seconds until more may be due."""
 
 
 class LeaseClient:
-    """One crawler's calls. Reports are as lua/exchange.lua takes them."""
+    """Gets and renews the leases of one crawler, and sends its reports on them."""
 
     def __init__(self, store: Store, settings: Settings, spiderid: str) -> None:
         self._store = store
         self._seconds = settings.lease_seconds
+        self._lease_ms = int(self._seconds * 1000)
         self._owner = secrets.token_urlsafe(6)
         self._calls = itertools.count()
-        self._turns = [False for _ in store.partitions]
+        self._newest_first = [False for _ in store.partitions]
         self.spider = escape(spiderid)
         self.egress_label = escape(settings.egress_label) or None
         self.policy = default_policy(settings, spiderid)
@@ -80,18 +88,20 @@ class LeaseClient:
     ) -> Exchanged:
         """Lease up to `want` requests. A permit that was lost gets a deadline in the past."""
         deadline = time.monotonic() + self._seconds
-        self._turns[partition] ^= want > 0
-        reply = await self._store.run(
-            "exchange",
+        self._newest_first[partition] ^= want > 0
+        reply = await calls.exchange(
+            self._store,
             partition,
             call=self._new_id(),
             reports=reports,
             renew=[permit.id for permit in renew],
             want=want,
             suspect=suspect,
-            newest_first=self._turns[partition],
-            lane=self.egress_label,
-            **self._terms(),
+            newest_first=self._newest_first[partition],
+            egress_label=self.egress_label,
+            spider=self.spider,
+            policy=self.policy,
+            lease_ms=self._lease_ms,
         )
         lost = set(reply["lost"])
         for permit in renew:
@@ -103,30 +113,39 @@ class LeaseClient:
         """A permit for a request that is in no queue, or how many seconds to wait for one."""
         partition = self._store.partition_of(domain)
         permit = Permit(self._new_id(), partition, time.monotonic() + self._seconds)
-        reply = await self._store.run(
-            "borrow", partition, id=permit.id, domain=domain, **self._terms()
+        reply = await calls.borrow(
+            self._store,
+            partition,
+            id=permit.id,
+            domain=domain,
+            spider=self.spider,
+            policy=self.policy,
+            lease_ms=self._lease_ms,
         )
-        return permit if reply.get("granted") else float(reply["wait"] / 1000)
+        return reply["wait"] / 1000 if "wait" in reply else permit
 
     async def keep_egress_label(self) -> None:
-        """Call now and then, if this crawler has an egress label."""
-        fields: Record = {"spider": self.spider, "lane": self.egress_label}
-        fields["lapse_ms"] = EGRESS_LAPSE_SECONDS * 1000
+        """Call now and then, so that the due set of this crawler's egress label does not lapse."""
+        if not self.egress_label:
+            return
         for partition in self._store.partitions:
             cursor = None
             while cursor != "0":
-                cursor = (await self._store.run("keep_lane", partition, cursor=cursor, **fields))[
-                    "cursor"
-                ]
+                reply = await calls.keep_egress_label(
+                    self._store,
+                    partition,
+                    spider=self.spider,
+                    egress_label=self.egress_label,
+                    lapse_ms=EGRESS_LAPSE_SECONDS * 1000,
+                    cursor=cursor,
+                )
+                cursor = reply["cursor"]
 
     def _new_id(self) -> str:
         return f"{self._owner}{next(self._calls)}."
 
-    def _terms(self) -> dict[str, Any]:
-        return {"spider": self.spider, "policy": self.policy, "lease_ms": int(self._seconds * 1000)}
 
-
-def _as_lease(fields: Record, partition: int, deadline: float) -> Lease:
+def _as_lease(fields: GrantedLease, partition: int, deadline: float) -> Lease:
     view = fields["view"]
     return Lease(
         permit=Permit(fields["id"], partition, deadline, view.get("counted", False)),

@@ -1,10 +1,13 @@
-"""What incremental crawls remember from pass to pass."""
+"""What incremental crawls remember from pass to pass.
+
+A *lineage* is the set of links that were found from one seed under one scope.
+"""
 
 import time
 from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass
-from typing import Any
 
+from crawlfleet.frontier import calls
 from crawlfleet.frontier.admission import BATCH, Admission
 from crawlfleet.frontier.options import escape
 from crawlfleet.frontier.store import Store
@@ -13,6 +16,8 @@ from crawlfleet.utils import jsonio
 
 @dataclass(frozen=True, slots=True)
 class KnownPage:
+    """A page as the last pass saw it. The field names are stored in Redis."""
+
     exists: bool
     content_hash: str
     last_changed: str
@@ -23,52 +28,55 @@ class KnownPage:
     """The lineage that has all its links, if one has, and when that was last kept alive."""
     request: str
     change: str
-    """The request that last fetched it and what that found, for when a crash repeats it."""
+    """The id of the last request and the `change` that it found, for a repeat after a crash."""
 
 
 class Memory:
+    """Reads and writes the pages and links that incremental crawls remember."""
+
     def __init__(self, store: Store, admission: Admission, seconds: float) -> None:
         self._store = store
         self._admission = admission
         self._keep_ms = int(seconds * 1000)
 
     async def recall_page(self, appid: str, url: str) -> KnownPage | None:
-        stored = (await self._page(appid, url)).get("page")
+        stored = await self._read_or_write_page(appid, url, None)
         return KnownPage(**jsonio.decode(stored)) if stored else None
 
     async def remember_page(self, appid: str, url: str, page: KnownPage) -> None:
-        await self._page(appid, url, page=jsonio.encode(asdict(page)).decode())
+        await self._read_or_write_page(appid, url, jsonio.encode(asdict(page)).decode())
 
     async def remember_links(self, lineage: str, urls: list[str], depth: int) -> None:
+        partition = self._store.partition_of(lineage)
         for start in range(0, len(urls), BATCH):
-            await self._links(lineage, add=urls[start : start + BATCH], depth=depth)
+            part = urls[start : start + BATCH]
+            await calls.remember_links(
+                self._store, partition, name=lineage, keep_ms=self._keep_ms, add=part, depth=depth
+            )
 
     def has_links(self, page: KnownPage, lineage: str) -> bool:
-        """Whether the lineage can stand in for the page's links, and has not expired since."""
+        """Whether all of the page's links were added to the lineage, and cannot have expired."""
         age_ms = (time.time() - page.followed_at) * 1000
         return page.followed_under == lineage and age_ms < 0.9 * self._keep_ms
 
     async def recall_links(self, lineage: str) -> AsyncIterator[dict[str, int]]:
         """Slices of URLs with their depths."""
-        cursor = None
+        partition, cursor = self._store.partition_of(lineage), None
         while cursor != "0":
-            reply = await self._links(lineage, cursor=cursor or "0")
+            reply = await calls.remember_links(
+                self._store, partition, name=lineage, keep_ms=self._keep_ms, cursor=cursor or "0"
+            )
             cursor = reply["cursor"]
             yield {url: int(depth) for url, depth in reply["links"].items()}
 
-    async def _page(self, appid: str, url: str, **fields: Any) -> Any:
+    async def _read_or_write_page(self, appid: str, url: str, page: str | None) -> str | None:
         domain = self._admission.domain_of(url)
-        return await self._store.run(
-            "remember_page",
+        reply = await calls.remember_page(
+            self._store,
             self._store.partition_of(domain),
             name=f"{escape(appid)}/{domain}",
             fingerprint=self._admission.fingerprint(url),
             keep_ms=self._keep_ms,
-            **fields,
+            page=page,
         )
-
-    async def _links(self, lineage: str, **fields: Any) -> Any:
-        partition = self._store.partition_of(lineage)
-        return await self._store.run(
-            "remember_links", partition, name=lineage, keep_ms=self._keep_ms, **fields
-        )
+        return reply.get("page")

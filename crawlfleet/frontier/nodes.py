@@ -9,6 +9,8 @@ from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from typing import NoReturn
 
+from crawlfleet.frontier import calls
+from crawlfleet.frontier.call_types import Policy
 from crawlfleet.frontier.latest import Notebook
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
@@ -24,21 +26,23 @@ Tally = dict[str, int]
 
 @dataclass(frozen=True, slots=True)
 class Node:
+    """One live process of a service. The field names are stored in Redis."""
+
     role: str
     id: str
     host: str
     pid: int
     spiderid: str | None = None
-    policy: Record | None = None
+    policy: Policy | None = None
     held_back: str | None = None
     """The budget or lag that makes a crawler lease less than it might."""
 
 
 class Heartbeat:
-    """This service's heartbeat, which carries its counts."""
+    """Tells Redis that this process is alive, and what it has counted."""
 
     def __init__(
-        self, store: Store, role: str, spiderid: str | None = None, policy: Record | None = None
+        self, store: Store, role: str, spiderid: str | None = None, policy: Policy | None = None
     ) -> None:
         self.node = Node(
             role, secrets.token_hex(6), socket.gethostname(), os.getpid(), spiderid, policy
@@ -80,8 +84,8 @@ class Heartbeat:
         async with self._lock:
             counts, self._counts = self._counts, Counter()
             self._serial += 1
-            await self._store.run(
-                "report_node",
+            await calls.report_node(
+                self._store,
                 0,
                 id=self.node.id,
                 node=None if leaving else jsonio.encode(asdict(self.node)).decode(),
@@ -93,10 +97,10 @@ class Heartbeat:
 
 
 async def live_nodes(store: Store) -> list[Node]:
-    return [Node(**jsonio.decode(node)) for node in (await store.run("read_nodes", 0))["nodes"]]
+    return [Node(**jsonio.decode(node)) for node in (await calls.read_nodes(store, 0))["nodes"]]
 
 
-def crawlers_policy(nodes: list[Node], spiderid: str) -> Record | None:
+def crawlers_policy(nodes: list[Node], spiderid: str) -> Policy | None:
     """The default limits that a spider's crawlers apply, if any of them is alive."""
     return next((node.policy for node in nodes if node.spiderid == spiderid and node.policy), None)
 
@@ -107,7 +111,7 @@ def empty_tally() -> Tally:
 
 async def read_tallies(store: Store) -> defaultdict[tuple[str, ...], Tally]:
     """Counts by (role, name, rest). Windows to an hour move by the minute, others by the hour."""
-    reply = await store.run("read_nodes", 0, tallies=True)
+    reply = await calls.read_nodes(store, 0, tallies=True)
     tallies: defaultdict[tuple[str, ...], Tally] = defaultdict(empty_tally)
     spans = {"minutes": (60, WINDOWS[:2]), "hours": (3600, WINDOWS[2:])}
     for name, buckets in reply["tallies"].items():

@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass
 
+from crawlfleet.frontier import calls
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.jsonio import Record
 
-# Work that a monitor has held for this long is offered again, in case it died.
+# Work that is not done this long after a monitor took it is offered again, in case that one died.
 CLAIM_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """A question to answer or an event to announce."""
+
     partition: int
     id: str
     content: Record
@@ -21,6 +24,8 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Review:
+    """A monitor's claim to check whether a run has finished, has expired or can be deleted."""
+
     partition: int
     run: str
     claim: str
@@ -28,6 +33,8 @@ class Review:
 
 @dataclass(frozen=True, slots=True)
 class Work:
+    """What one partition has given a Redis monitor to do."""
+
     jobs: list[Job]
     reviews: list[Review]
     wait: float
@@ -36,12 +43,12 @@ class Work:
 
 async def post_job(store: Store, name: str, content: Record) -> None:
     """Jobs of one name go to one partition, and so are taken in order."""
-    await store.run("post_job", store.partition_of(name), job=jsonio.encode(content).decode())
+    await calls.post_job(store, store.partition_of(name), job=jsonio.encode(content).decode())
 
 
 async def take_work(store: Store, partition: int, *, jobs: int, reviews: int) -> Work:
     claim_ms = CLAIM_SECONDS * 1000
-    reply = await store.run("take_work", partition, jobs=jobs, reviews=reviews, claim_ms=claim_ms)
+    reply = await calls.take_work(store, partition, jobs=jobs, reviews=reviews, claim_ms=claim_ms)
     return Work(
         [Job(partition, j["id"], jsonio.decode(j["job"]), j["run"] or None) for j in reply["jobs"]],
         [Review(partition, run, reply["claim"]) for run in reply["runs"]],
@@ -50,11 +57,11 @@ async def take_work(store: Store, partition: int, *, jobs: int, reviews: int) ->
 
 
 async def finish_job(store: Store, job: Job) -> None:
-    await store.run("finish_work", job.partition, job=job.id)
+    await calls.finish_work(store, job.partition, job=job.id)
 
 
 async def finish_review(store: Store, review: Review, again: float | None) -> None:
     """`again` is when the run next needs a review, on Redis's clock."""
-    await store.run(
-        "finish_work", review.partition, run=review.run, claim=review.claim, again=again
+    await calls.finish_work(
+        store, review.partition, run=review.run, claim=review.claim, again=again
     )

@@ -5,9 +5,9 @@ Any of them can hand a reply over, whichever took the question.
 
 import hashlib
 import time
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
+from crawlfleet.frontier import calls
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.jsonio import Record
@@ -20,23 +20,27 @@ _SUBJECT = ("appid", "action", "spiderid", "crawlid", "domain", "stats")
 
 @dataclass(frozen=True, slots=True)
 class Expected:
+    """A digest of a question that was asked, and when that was on Redis's clock."""
+
     question: str
     since: int
 
 
 async def expect_reply(store: Store, request: Record) -> Expected:
     """Call before the request is sent."""
-    reply = await _run(store, "expect_reply", request["uuid"], keep_ms=KEPT_SECONDS * 1000)
+    partition, name = _locate(store, request["uuid"])
+    reply = await calls.expect_reply(store, partition, uuid=name, keep_ms=KEPT_SECONDS * 1000)
     return Expected(_question(request), reply["now"])
 
 
 async def keep_reply(store: Store, request: Record, reply: Record) -> None:
     """Does nothing unless the reply is expected. `reply` lacks only its `server_time`."""
     if isinstance(uuid := request.get("uuid"), str):
-        await _run(
+        partition, name = _locate(store, uuid)
+        await calls.keep_reply(
             store,
-            "keep_reply",
-            uuid,
+            partition,
+            uuid=name,
             question=_question(request),
             reply=jsonio.encode(reply | {"server_time": int(time.time())}).decode(),
             keep=KEPT_PER_UUID,
@@ -46,14 +50,17 @@ async def keep_reply(store: Store, request: Record, reply: Record) -> None:
 
 async def take_reply(store: Store, uuid: str, expected: Expected | None = None) -> Record | None:
     """The reply to the expected question, or else any with this uuid. Each is given once."""
-    found = await _run(store, "take_reply", uuid, **(asdict(expected) if expected else {}))
-    return jsonio.decode(found["reply"]) if found else None
+    partition, name = _locate(store, uuid)
+    question, since = (expected.question, expected.since) if expected else (None, None)
+    found = await calls.take_reply(store, partition, uuid=name, question=question, since=since)
+    return jsonio.decode(found["reply"]) if "reply" in found else None
 
 
-async def _run(store: Store, script: str, uuid: str, **fields: Any) -> Any:
+def _locate(store: Store, uuid: str) -> tuple[int, str]:
+    """The partition and the name under which a uuid's replies are kept."""
     # The uuid of a rejected request may be of any length, and need not be text.
     name = _digest(uuid)
-    return await store.run(script, store.partition_of(name), uuid=name, **fields)
+    return store.partition_of(name), name
 
 
 def _question(request: Record) -> str:

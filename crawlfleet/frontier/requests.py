@@ -21,6 +21,8 @@ START_URL = "http://start.invalid/"
 
 
 class Kind(StrEnum):
+    """Where a request came from. Its letter is stored in the member."""
+
     SEED = "s"
     LINK = "l"
     SITEMAP = "m"
@@ -34,6 +36,8 @@ class Kind(StrEnum):
 
 @dataclass(slots=True)
 class QueuedRequest:
+    """One request in the frontier. `options` is the number of its options within the run."""
+
     kind: Kind
     run: str
     options: int

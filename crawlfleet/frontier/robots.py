@@ -3,6 +3,7 @@
 import base64
 import zlib
 
+from crawlfleet.frontier import calls
 from crawlfleet.frontier.reports import StoredRobots
 from crawlfleet.frontier.store import Store
 
@@ -17,5 +18,5 @@ def pack_robots(body: bytes, delay: float, keep: float) -> StoredRobots:
 
 async def read_robots(store: Store, partition: int, origin: str) -> bytes | None:
     """None if it has expired since the lease."""
-    rules = (await store.run("read_robots", partition, origin=origin)).get("rules")
+    rules = (await calls.read_robots(store, partition, origin=origin)).get("rules")
     return zlib.decompress(base64.b64decode(rules)) if rules else None

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+from crawlfleet.frontier import calls
+from crawlfleet.frontier.call_types import Policy, Rule, Windows
 from crawlfleet.frontier.options import escape
 from crawlfleet.frontier.store import Store
-from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.rates import Window, format_rate, parse_rate
 from crawlfleet.utils.settings import Settings
 
-# An adaptive rule under the default RATE could only ever slow down, which is not what it asks for.
+# RATE is the most that an adaptive domain may reach. The default RATE would leave no room to speed
+# up, so an adaptive rule gets this ceiling instead.
 ADAPTIVE_CEILING = (Window(50, 1),)
 
 
@@ -19,7 +21,7 @@ class Tuning:
     rate: str
     reason: str
     safe: str
-    """A rate that the site bears."""
+    """A rate that the site accepts."""
     cut: bool
     """It has had to slow down."""
     blocked: bool
@@ -28,18 +30,20 @@ class Tuning:
     """The length of the longer window that it has inferred."""
 
 
-def default_policy(settings: Settings, spiderid: str) -> Record:
-    """What holds for a domain with no rule, as include/limits.lua reads it."""
+def default_policy(settings: Settings, spiderid: str) -> Policy:
+    """The limits for a domain that has no rule."""
     scope = [escape(spiderid) if settings.limit_per_spider else "", escape(settings.egress_label)]
     unset = settings.rate == Settings.model_fields["rate"].default
-    return {
+    policy: Policy = {
         "windows": _in_milliseconds(parse_rate(settings.rate)),
         "concurrency": settings.domain_concurrency,
         "burst": settings.burst,
         "adaptive": settings.adaptive,
-        **({"ceiling": _in_milliseconds(ADAPTIVE_CEILING)} if unset else {}),
         "scope": "/".join([*scope, ""]) if any(scope) else "",
     }
+    if unset:
+        policy["ceiling"] = _in_milliseconds(ADAPTIVE_CEILING)
+    return policy
 
 
 async def update_rule(
@@ -50,31 +54,32 @@ async def update_rule(
     concurrency: int | None = None,
     adaptive: bool | None = None,
 ) -> None:
-    """What is None stays as it was. A window of 0 hits holds the domain."""
-    given = {
-        "windows": None if windows is None else _in_milliseconds(windows),
-        "concurrency": concurrency,
-        "adaptive": adaptive,
-    }
-    rule = {name: value for name, value in given.items() if value is not None}
-    await store.run("set_rule", store.partition_of(domain), domain=domain, rule=rule)
+    """What is None stays as it was. A window of 0 hits makes all requests to the domain wait."""
+    rule: Rule = {}
+    if windows is not None:
+        rule["windows"] = _in_milliseconds(windows)
+    if concurrency is not None:
+        rule["concurrency"] = concurrency
+    if adaptive is not None:
+        rule["adaptive"] = adaptive
+    await calls.set_rule(store, store.partition_of(domain), domain=domain, rule=rule)
 
 
 async def remove_rule(store: Store, domain: str) -> None:
-    await store.run("set_rule", store.partition_of(domain), domain=domain, rule=False)
+    await calls.set_rule(store, store.partition_of(domain), domain=domain, rule=False)
 
 
 async def set_ban(store: Store, domain: str, *, banned: bool) -> None:
     """A ban covers every queue at or under the name, so every partition has it."""
     for partition in store.partitions:
-        reply = await store.run("set_rule", partition, domain=domain, ban=banned)
+        reply = await calls.set_rule(store, partition, domain=domain, ban=banned)
         more = not banned
         while more:
-            more = (await store.run("wake_banned", partition, before=reply["now"]))["more"]
+            more = (await calls.wake_banned(store, partition, before=reply["now"]))["more"]
 
 
-async def read_tuning(store: Store, domain: str, policy: Record) -> Tuning:
-    found = await store.run("read_tuning", store.partition_of(domain), domain=domain, policy=policy)
+async def read_tuning(store: Store, domain: str, policy: Policy) -> Tuning:
+    found = await calls.read_tuning(store, store.partition_of(domain), domain=domain, policy=policy)
     return Tuning(
         rate=rate_text(found["windows"]),
         reason=found["reason"],
@@ -89,12 +94,12 @@ async def claim_address(store: Store, settings: Settings, address: str) -> tuple
     """Whether a turn under ADDRESS_RATE was taken, and the seconds until it or until a retry."""
     gap = max(seconds / hits for hits, seconds in parse_rate(settings.address_rate))
     name = f"{escape(settings.egress_label)}/{address}"
-    found = await store.run("claim_address", store.partition_of(name), address=name, gap=gap * 1000)
-    return "wait" in found, found.get("wait", found.get("later")) / 1000
+    found = await calls.claim_address(store, store.partition_of(name), address=name, gap=gap * 1000)
+    return found["taken"], found["wait"] / 1000
 
 
-def rate_text(windows: list[tuple[int, float]]) -> str:
-    """Of windows as a script gives them."""
+def rate_text(windows: Windows) -> str:
+    """Windows from a script, written as in the setting RATE."""
     return format_rate(tuple(Window(hits, ms / 1000) for hits, ms in windows))
 
 

@@ -3,18 +3,22 @@
 import asyncio
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
+from crawlfleet.frontier import calls
+from crawlfleet.frontier.call_types import RunPart
 from crawlfleet.frontier.options import Crawl, Options
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
 
+# The stored name of the counter; see lua/include/keys.lua.
+_IN_FLIGHT = "flying"
 _FLAGS = ("spider", "ended", "finished", "paused", "quota", "unfollowed", "expires", "max_pages")
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """A run as its home partition has it. Times are Redis's, in milliseconds."""
+    """One start of a crawl, as its home partition has it. Times are Redis's, in milliseconds."""
 
     id: str
     crawl: Crawl
@@ -66,16 +70,16 @@ class Totals:
 
 
 async def read_run(store: Store, run: str) -> Run | None:
-    return _as_run(await store.run("read_run", store.home_of(run), run=run))
+    return _as_run(await calls.read_run(store, store.home_of(run), run=run))
 
 
 async def current_run(store: Store, crawl: Crawl) -> Run | None:
-    return _as_run(await store.run("read_run", store.partition_of(crawl.key), crawl=crawl.key))
+    return _as_run(await calls.read_run(store, store.partition_of(crawl.key), crawl=crawl.key))
 
 
 async def read_totals(store: Store, run: str | None) -> Totals:
     """All zero for no run."""
-    parts = await store.run_everywhere("read_run", run=run) if run else []
+    parts = await calls.everywhere(calls.read_run, store, run=run) if run else []
     skipped: Counter[str] = Counter()
     samples: dict[str, list[str]] = {}
     for part in parts:
@@ -87,7 +91,7 @@ async def read_totals(store: Store, run: str | None) -> Totals:
         for name in ("admitted", "settled", "crawled", "failed", "purged")
     }
     domains = sum(part["domains"] for part in parts)
-    in_flight = sum(int(part["fields"].get("flying", 0)) for part in parts)
+    in_flight = sum(int(part["fields"].get(_IN_FLIGHT, 0)) for part in parts)
     return Totals(
         **counters, in_flight=in_flight, domains=domains, skipped=dict(skipped), samples=samples
     )
@@ -95,7 +99,7 @@ async def read_totals(store: Store, run: str | None) -> Totals:
 
 async def read_options(store: Store, run: str, number: int) -> tuple[Crawl, Options] | None:
     """None once the run has been deleted."""
-    reply = await store.run("read_options", store.home_of(run), run=run, number=number)
+    reply = await calls.read_options(store, store.home_of(run), run=run, number=number)
     if "ids" not in reply or "options" not in reply:
         return None
     return Crawl(**jsonio.decode(reply["ids"])), Options.from_record(
@@ -104,23 +108,23 @@ async def read_options(store: Store, run: str, number: int) -> tuple[Crawl, Opti
 
 
 async def copy_flags(store: Store, run: str) -> None:
-    """Whoever changes a flag calls this; so does every review, in case that one died."""
+    """Whoever changes a flag calls this; so does every review, in case a caller died."""
     if len(store.partitions) == 1:
         return
     home = store.home_of(run)
-    fields = (await store.run("read_run", home, run=run))["fields"]
+    fields = (await calls.read_run(store, home, run=run))["fields"]
     if fields.get("version") == fields.get("copied"):
         return
     version = int(fields["version"])
-    flags = {flag: fields.get(flag, False) for flag in _FLAGS}
+    flags: dict[str, str | Literal[False]] = {flag: fields.get(flag, False) for flag in _FLAGS}
     await asyncio.gather(
         *(
-            store.run("copy_flags", partition, run=run, version=version, flags=flags)
+            calls.copy_flags(store, partition, run=run, version=version, flags=flags)
             for partition in store.partitions
             if partition != home
         )
     )
-    await store.run("copy_flags", home, run=run, version=version)
+    await calls.copy_flags(store, home, run=run, version=version)
 
 
 async def count_purged(store: Store, run: str) -> int:
@@ -129,7 +133,7 @@ async def count_purged(store: Store, run: str) -> int:
     return (await read_totals(store, run)).purged
 
 
-def _as_run(reply: dict[str, Any]) -> Run | None:
+def _as_run(reply: RunPart) -> Run | None:
     fields = reply["fields"]
     if "ids" not in fields:
         return None

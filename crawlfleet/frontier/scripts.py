@@ -1,28 +1,64 @@
-"""Loads the Lua scripts, with the includes that each names in an `--@include` line."""
+"""Joins each Lua script with the includes that it names in an `--@include` line."""
 
 import re
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
 from crawlfleet.utils.redis_client import Script
 
-_INCLUDES = re.compile(r"^--@include (.+)$", re.MULTILINE)
+_INCLUDE = "--@include "
+
+
+class Line(NamedTuple):
+    """One line of a joined script, and where it is under `lua/`."""
+
+    file: str
+    number: int
+    text: str
 
 
 @cache
 def load(name: str, *, when_full: bool = True) -> Script:
     """Redis runs a script whole or not at all; `when_full` says which, once it is out of memory."""
     shebang = "#!lua flags=allow-oom" if when_full else "#!lua"
+    return Script("\n".join([shebang, *(line.text for line in joined_lines(name))]))
+
+
+def joined_lines(name: str) -> list[Line]:
+    """include/keys.lua and then the script, with each include in the place of its first mention."""
+    lines: list[Line] = []
     included: set[str] = set()
-    return Script("\n".join([shebang, _expand("include/keys", included), _expand(name, included)]))
+
+    def add(file: str) -> None:
+        if file in included:
+            return
+        included.add(file)
+        for line in _read(file):
+            if line.text.startswith(_INCLUDE):
+                for part in line.text.removeprefix(_INCLUDE).split():
+                    add(f"include/{part}.lua")
+            else:
+                lines.append(line)
+
+    add("include/keys.lua")
+    add(f"{name}.lua")
+    return lines
 
 
-def _expand(name: str, included: set[str]) -> str:
-    if name in included:
-        return ""
-    included.add(name)
-    source = files(__package__).joinpath("lua", f"{name}.lua").read_text("utf-8")
-    return _INCLUDES.sub(
-        lambda line: "\n".join(_expand(f"include/{part}", included) for part in line[1].split()),
-        source,
-    )
+def with_real_lines(name: str, message: str) -> str:
+    """A script's error, with a file and line in place of each line number that Redis gives."""
+    lines = joined_lines(name)
+
+    def real(place: re.Match[str]) -> str:
+        # Redis counts from 1, and its first line is the shebang.
+        index = int(place[1]) - 2
+        return f"{lines[index].file}:{lines[index].number}" if 0 <= index < len(lines) else place[0]
+
+    return re.sub(r"@?user_script:(\d+)", real, message)
+
+
+@cache
+def _read(file: str) -> list[Line]:
+    source = files(__package__).joinpath("lua", file).read_text("utf-8")
+    return [Line(file, number, text) for number, text in enumerate(source.splitlines(), 1)]

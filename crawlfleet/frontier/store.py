@@ -1,6 +1,5 @@
 """The frontier's partitions in Redis, and the running of scripts in them."""
 
-import asyncio
 import itertools
 import zlib
 from collections.abc import AsyncIterator
@@ -10,6 +9,7 @@ from typing import Any
 
 from redis.asyncio import RedisCluster
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
+from redis.exceptions import ResponseError
 
 from crawlfleet.frontier import scripts
 from crawlfleet.frontier.format import FORMAT_KEY, check_format, mark, warn_of_data_loss
@@ -21,7 +21,7 @@ CLUSTER_PARTITIONS = 16
 
 
 class Store:
-    """Every call waits until Redis has answered it, so every script must be safe to repeat."""
+    """Runs scripts in partitions. Calls are repeated until Redis answers; scripts allow that."""
 
     def __init__(self, redis: Redis, tags: list[str], outage: Outage) -> None:
         self.redis = redis
@@ -39,7 +39,10 @@ class Store:
     async def run(
         self, script: str, partition: int, *, when_full: bool = True, **fields: Any
     ) -> Any:
-        """Fields that are None are left out, because Lua would take a JSON null as true."""
+        """Use the typed functions of calls.py instead of calling this.
+
+        Fields that are None are left out, because Lua would take a JSON null as true.
+        """
         tag = self.tags[partition]
         keys = (tag + FORMAT_KEY, tag + "cf/never")
         args = (jsonio.encode({k: v for k, v in fields.items() if v is not None}),)
@@ -47,10 +50,11 @@ class Store:
         # A server that lacks the script may have restarted empty.
         mark_again = partial(mark, self.redis, tag, len(self.tags))
         call = partial(loaded, self.redis, keys, args, mark_again)
-        return jsonio.decode(await persist(call, self.outage))
-
-    async def run_everywhere(self, script: str, **fields: Any) -> list[Any]:
-        return await asyncio.gather(*(self.run(script, p, **fields) for p in self.partitions))
+        try:
+            return jsonio.decode(await persist(call, self.outage))
+        except ResponseError as error:
+            error.args = (scripts.with_real_lines(script, str(error)),)
+            raise
 
 
 @asynccontextmanager
@@ -71,7 +75,7 @@ def tags_for(redis: Redis) -> list[str]:
 
 
 def cluster_tags(count: int) -> list[str]:
-    """One hash tag from each equal range of slots, so that nodes get equal shares."""
+    """One hash tag from each equal range of hash slots, so that nodes get equal shares."""
     tags: dict[int, str] = {}
     for number in itertools.count():
         tag = f"{{{number}}}"

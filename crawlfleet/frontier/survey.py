@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from crawlfleet.frontier import calls
+from crawlfleet.frontier.rules import rate_text
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
-from crawlfleet.utils.rates import Window, format_rate
 
 MOST = 50
 
 
 @dataclass(frozen=True, slots=True)
 class Survey:
-    """The counts are exact; each list holds at most `MOST` entries."""
+    """A summary of the frontier. The counts are exact; each list has at most `MOST` entries."""
 
     open_runs: int
     queued: int
@@ -26,11 +27,11 @@ class Survey:
 
 
 async def survey(store: Store) -> Survey:
-    parts = await store.run_everywhere("read_survey", most=MOST)
+    parts = await calls.everywhere(calls.read_survey, store, most=MOST)
     changed = {run: float(time) for part in parts for run, time in part["recent"].items()}
     recent = sorted(changed, key=changed.__getitem__, reverse=True)
     active = [entry.rpartition(" ")[2] for part in parts for entry in part["active"]]
-    # A long crawl is not pushed out by short ones, nor a new one by those that sort first.
+    # List a few of the newest runs and then the open ones, so that neither kind hides the other.
     runs = dict.fromkeys([*recent[: MOST // 5], *active, *recent])
     rules = sorted(rule for part in parts for rule in part["rules"].items())
     return Survey(
@@ -47,4 +48,4 @@ def _rate(rule: str) -> str | None:
     windows = jsonio.decode(rule).get("windows")
     if windows is None:
         return None
-    return format_rate(tuple(Window(hits, ms / 1000) for hits, ms in windows))
+    return rate_text(windows)

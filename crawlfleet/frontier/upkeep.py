@@ -1,5 +1,6 @@
 """What the Redis monitor does to the frontier. Long work goes in slices, so Redis stays free."""
 
+from crawlfleet.frontier import calls
 from crawlfleet.frontier.runs import Run, read_totals
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
@@ -9,10 +10,10 @@ from crawlfleet.utils.jsonio import Record
 async def reclaim(
     store: Store, partition: int, lease_seconds: float, *, everything: bool = False
 ) -> int:
-    """Hand out again what dead crawlers held; `everything` if none is alive. Call every second."""
+    """Take back overdue leases, or all of them if no crawler is alive. Call every second."""
     reclaimed, more, lease_ms = 0, True, int(lease_seconds * 1000)
     while more:
-        reply = await store.run("tick", partition, lease_ms=lease_ms, everything=everything)
+        reply = await calls.tick(store, partition, lease_ms=lease_ms, everything=everything)
         reclaimed, more = reclaimed + reply["reclaimed"], reply["more"]
     return reclaimed
 
@@ -29,46 +30,47 @@ async def is_drained(store: Store, run: Run) -> bool:
 
 async def finish(store: Store, run: Run, job: Record) -> None:
     encoded = jsonio.encode(job).decode()
-    await store.run("finish_run", store.home_of(run.id), run=run.id, opens=run.opens, job=encoded)
+    await calls.finish_run(store, store.home_of(run.id), run=run.id, opens=run.opens, job=encoded)
 
 
 async def expire(store: Store, run: Run, job: Record) -> None:
-    await store.run(
-        "expire_run", store.home_of(run.id), run=run.id, job=jsonio.encode(job).decode()
+    await calls.expire_run(
+        store, store.home_of(run.id), run=run.id, job=jsonio.encode(job).decode()
     )
 
 
-async def release_held(store: Store, run: str) -> None:
+async def restore_set_aside(store: Store, run: str) -> None:
+    """Return to their queues the requests that the run's flags no longer stop."""
     for partition in store.partitions:
-        await _in_slices(store, "release_held", partition, run)
+        cursor = None
+        while cursor != "0":
+            reply = await calls.restore_set_aside(store, partition, run=run, cursor=cursor or "0")
+            cursor = reply["cursor"]
 
 
 async def sweep(store: Store, run: str) -> None:
     """Drop from the queues and the parked set what the run's flags rule out."""
     for partition in store.partitions:
-        await _in_slices(store, "sweep_parked", partition, run)
         cursor = None
         while cursor != "0":
-            page = await store.run("read_backlog", partition, run=run, cursor=cursor or "0")
+            parked = await calls.sweep_parked(store, partition, run=run, cursor=cursor or "0")
+            cursor = parked["cursor"]
+        cursor = None
+        while cursor != "0":
+            page = await calls.read_backlog(store, partition, run=run, cursor=cursor or "0")
             cursor, domains, within = page["cursor"], list(page["backlog"]), "0"
             while domains:
-                reply = await store.run(
-                    "sweep_queues", partition, run=run, domains=domains, cursor=within
+                reply = await calls.sweep_queues(
+                    store, partition, run=run, domains=domains, cursor=within
                 )
                 domains, within = domains[reply["done"] :], reply["cursor"]
 
 
 async def delete(store: Store, run: str, retention_seconds: float) -> bool:
-    """Delete the run if its retention has passed, its home last so that a crash leaves a trace."""
+    """Delete the run if its retention has passed. Its home goes last, so a crash is retried."""
     home = store.home_of(run)
-    reply = await store.run("retire_run", home, run=run, retention_ms=retention_seconds * 1000)
+    reply = await calls.retire_run(store, home, run=run, retention_ms=retention_seconds * 1000)
     if reply["retired"]:
         for partition in sorted(store.partitions, key=lambda p: p == home):
-            await store.run("delete_run", partition, run=run)
-    return bool(reply["retired"])
-
-
-async def _in_slices(store: Store, script: str, partition: int, run: str) -> None:
-    cursor = None
-    while cursor != "0":
-        cursor = (await store.run(script, partition, run=run, cursor=cursor or "0"))["cursor"]
+            await calls.delete_run(store, partition, run=run)
+    return reply["retired"]

@@ -8,6 +8,7 @@ from crawlfleet.frontier.backlog import (
     describe_domains,
     open_runs,
 )
+from crawlfleet.frontier.call_types import Policy
 from crawlfleet.frontier.nodes import crawlers_policy, live_nodes
 from crawlfleet.frontier.options import Crawl
 from crawlfleet.frontier.rules import default_policy
@@ -63,13 +64,13 @@ async def app_info(context: Context, spiderid: str, appid: str) -> Record:
     }
 
 
-async def _domains(context: Context, run: Run, totals: Totals, policy: Record) -> Record:
+async def _domains(context: Context, run: Run, totals: Totals, policy: Policy) -> Record:
     domains = await describe_domains(context.store, run.id, policy)
     listing: Record = {"domains": {name: asdict(domain) for name, domain in domains.items()}}
     return listing | ({"domains_truncated": True} if totals.domains > LISTED_DOMAINS else {})
 
 
-async def _policy(context: Context, spiderid: str) -> Record:
+async def _policy(context: Context, spiderid: str) -> Policy:
     """The default limits are the crawlers' settings, which may not be this service's."""
     nodes = await live_nodes(context.store)
     return crawlers_policy(nodes, spiderid) or default_policy(context.settings, spiderid)

@@ -22,7 +22,7 @@ async def review_run(context: Context, run_id: str) -> float | None:
         await upkeep.expire(store, run, _EVENTS.job({"action": "expired", **run.crawl.ids}))
         return None
 
-    await upkeep.release_held(store, run_id)
+    await upkeep.restore_set_aside(store, run_id)
     if run.ended or run.quota_spent:
         await upkeep.sweep(store, run_id)
     if run.closed is None:

@@ -2,8 +2,8 @@
 -- In:  policy, seconds, site (see simulation.py)
 -- Out: hits [[ms, served]], and the final windows and reason
 local site, start = input.site, now
-local gate = get_gate('a.test', input.policy)
-local hits, counted, flying = {}, {}, {}
+local throttle = get_throttle('a.test', input.policy)
+local hits, counted, in_flight = {}, {}, {}
 math.randomseed(1)
 
 -- For how many ms a hidden window still refuses.
@@ -38,23 +38,23 @@ local function answer(t)
 end
 
 while now < start + input.seconds * 1000 do
-  local at = opens_at(gate, 0) or math.huge
-  if flying[1] and flying[1].ends <= math.max(at, now) then
-    local lease = table.remove(flying, 1)
+  local at = opens_at(throttle, 0) or math.huge
+  if in_flight[1] and in_flight[1].ends <= math.max(at, now) then
+    local lease = table.remove(in_flight, 1)
     now = math.max(now, lease.ends)
-    free_slot(lease, lease.report)
+    release_permit(lease, lease.report)
   elseif at > now then
     now = math.ceil(at) + math.random(0, 4)
   else
-    local lease = {id = #hits, at = now, spider = 'link', domain = gate.domain}
-    take_slot(gate, lease, 0)
-    resolve_place(lease, true)
+    local lease = {id = #hits, at = now, spider = 'link', domain = throttle.domain}
+    take_permit(throttle, lease, 0)
+    resolve_unsent(lease, true)
     local report, latency = answer(now - start)
     lease.report, lease.ends = report, now + latency
-    flying[#flying + 1] = lease
-    table.sort(flying, function(a, b) return a.ends < b.ends end)
+    in_flight[#in_flight + 1] = lease
+    table.sort(in_flight, function(a, b) return a.ends < b.ends end)
   end
 end
-local windows, reason = pace(gate)
-call('DEL', key('hits', gate.name))
+local windows, reason = pace(throttle)
+call('DEL', key('hits', throttle.name))
 return cjson.encode({hits = hits, windows = windows, reason = reason})

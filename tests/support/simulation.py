@@ -44,8 +44,7 @@ class History:
 
 async def simulate(redis, site: Site, seconds: float, **settings) -> History:
     settings = Settings(**{"adaptive": True, "rate": "none"} | settings)
-    included: set[str] = set()
-    parts = [scripts._expand(f"include/{name}", included) for name in ("keys", "pace")]
+    parts = [line.text for line in scripts.joined_lines("include/pace")]
     source = "\n".join([*parts, Path(__file__).with_suffix(".lua").read_text()])
     fields = {
         "policy": default_policy(settings, "link"),

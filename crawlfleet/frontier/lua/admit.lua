@@ -2,7 +2,7 @@
 -- In:  run, score, domain_cap (0 for none), max_queued
 --      items   [[domain, fingerprint, member without its sequence number, refusal?]]
 --      bypass  admit even what has been seen
---      hop     a redirect, which takes the room and the ticket of the request before it
+--      hop     a redirect, which replaces the request before it and so needs no room or ticket
 --      ranked  each link to a waiting request moves it up within its priority
 --      spilled back from the overflow, and so counted as purged if the run has ended
 --      follows these are links, which a run opened after a stop or expiry does not follow
@@ -54,15 +54,15 @@ local function rank_higher(domain, fingerprint)
   end
 end
 
-local function judge(i, domain, fingerprint, body, refusal)
+local function admit_one(i, domain, fingerprint, body, refusal)
   local known = seen[i] == 1 or marked[fingerprint]
   if known and not input.bypass then
     if input.ranked then rank_higher(domain, fingerprint) end
     return 'S'
   end
   refusal = refuse_all or refusal or (over_cap(domain) and 'domain_max_pages')
-  local crowded = not refusal and no_room(domain)
-  if crowded then return crowded end
+  local full = not refusal and no_room(domain)
+  if full then return full end
   if not known then marked[fingerprint], marks[#marks + 1] = true, fingerprint end
   if refusal then
     count_skip(run, refusal, 1, string.match(body, '^%S+ %d+ %d+ (%S+)'))
@@ -87,7 +87,7 @@ local verdicts = {}
 for i, item in ipairs(items) do
   local position = input.token and input.positions[i] + 1 or i
   local verdict = history[position] or 'F'
-  if verdict == 'F' or verdict == 'L' then verdict = judge(i, unpack(item)) end
+  if verdict == 'F' or verdict == 'L' then verdict = admit_one(i, unpack(item)) end
   verdicts[i], history[position] = verdict, verdict
 end
 

@@ -1,4 +1,4 @@
--- Gives a crawl the state that it has in another system. Unlike a seed, this never starts again a
+-- Gives a crawl the state that it has in another system. Unlike a seed, this never restarts a
 -- crawl that has ended here, since a new run would take the same requests a second time.
 -- In:  crawl, stopped, expires; options and lapse_ms, to open it for requests and hold it open
 -- Out: run, and either options (a number) or over (why it takes no requests)
@@ -13,14 +13,13 @@ elseif ended or (unfollowed and not input.stopped) then
   return reply({run = id, over = ended or unfollowed})
 end
 
-local result = {}
+local over, options
 if input.expires and input.expires <= now then
-  result.over = 'expired'
+  over = 'expired'
 elseif input.options then
   id = open_run(input.crawl)
   call('ZADD', key('holds', id), now + input.lapse_ms, 'import')
-  result.options = store_options(id, input.options)
+  options = store_options(id, input.options)
 end
 if input.expires then set_flag(id, 'expires', input.expires) end
-result.run = id
-return reply(result)
+return reply({run = id, over = over, options = options})

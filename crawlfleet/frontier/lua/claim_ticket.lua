@@ -1,4 +1,4 @@
--- Claims one of a run's max_pages for a request.
+-- Claims a ticket for a request: the right to be one of its run's max_pages.
 -- In:  run, request
 -- Out: answer: 'granted', 'later' (a ticket may yet be given back) or 'never'
 --@include crawls

@@ -1,4 +1,5 @@
--- Ends the hold of open_record.lua. A file's records pass the hold on, until its last or a lapse.
+-- Ends the hold of open_record.lua. If the record is one of a batch, such as a file of seeds, the
+-- batch keeps a hold until its last record comes or lapse_ms passes.
 -- In:  crawl, record, run; batch {id, last}, lapse_ms
 --@include crawls
 

@@ -1,7 +1,8 @@
 -- A crawler's one call: report on its leases, renew them, and lease more.
 -- In:  reports  [{id, step = 'sent' | 'fetched' | 'settle', ...}] (include/leases.lua)
 --      renew    [id]
---      want, suspect, spider, lane, policy, lease_ms, newest_first
+--      want, spider, egress_label, policy, lease_ms, newest_first
+--      suspect  the crawler may be given one suspect request (include/granting.lua)
 --      call     unique to this call, and the same when it is repeated
 -- Out: leases [{id, member, score, domain, view}], lost [id], wait (ms until more may be due)
 --@include granting
@@ -11,11 +12,11 @@ for _, report in ipairs(input.reports) do
   if lease and report.step == 'settle' then
     settle(lease, report)
   elseif lease and report.step == 'sent' then
-    resolve_place(lease, true)
+    resolve_unsent(lease, true)
     keep_lease(lease)
-  elseif lease and lease.slot then
-    free_slot(lease, report)
-    if lease.member then judge_origin(lease, report) end
+  elseif lease and lease[HAS_PERMIT] then
+    release_permit(lease, report)
+    if lease.member then update_origin(lease, report) end
     keep_lease(lease)
   end
 end
@@ -26,10 +27,10 @@ for _, id in ipairs(input.renew) do
 end
 
 local round = {
-  call = input.call, spider = input.spider, policy = input.policy, suspect = input.suspect,
+  call = input.call, spider = input.spider, policy = input.policy, takes_suspect = input.suspect,
   number = 0, granted = {}, steps = 400,
 }
-local due, next_parked = due_key(input.spider, input.lane), unpark()
+local due, next_parked = due_key(input.spider, input.egress_label), unpark()
 
 -- A call whose reply was lost gets the same leases again.
 while input.want > 0 and get_lease(round.call .. #round.granted + 1) do
@@ -37,8 +38,8 @@ while input.want > 0 and get_lease(round.call .. #round.granted + 1) do
 end
 
 if input.want > 0 and #round.granted == 0 then
-  -- Calls take turns. The longest due keep any domain from starving; the latest due are those in
-  -- mid-crawl, whose connections and DNS answers are still warm.
+  -- Calls alternate between the domains that have been due longest, so that none starves, and
+  -- those that became due last, whose connections and DNS answers can still be reused.
   local domains = input.newest_first
     and call('ZREVRANGEBYSCORE', due, now, '-inf', 'LIMIT', 0, input.want + 8)
     or call('ZRANGEBYSCORE', due, '-inf', now, 'LIMIT', 0, input.want + 8)

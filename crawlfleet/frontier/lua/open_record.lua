@@ -1,7 +1,7 @@
 -- Opens a crawl for one record's seeds, and holds it open until close_record.lua.
 -- In:  crawl, record, options, new_pass, lapse_ms; max_pages and expires if given (0 clears them)
--- Out: run and options (a number), or nothing if the record was applied before;
---      uncounted if max_pages is new to a run that may have pages (count_pages.lua)
+-- Out: opened {run, options (a number), uncounted}, unless the record was applied before;
+--      uncounted says that max_pages is new to a run that may have pages (count_pages.lua)
 --@include opening
 
 if was_applied(input.crawl, input.record) then return reply({}) end
@@ -12,13 +12,13 @@ if (input.max_pages or 0) > 0 and call('HEXISTS', run_key, 'max_pages') == 0
     and call('HGET', run_key, 'opens') ~= '1' then
   call('HSET', run_key, 'uncounted', 1)
 end
-for _, flag in ipairs({'max_pages', 'expires'}) do
-  if input[flag] then set_flag(id, flag, input[flag] > 0 and input[flag] or nil) end
+for flag, value in pairs({max_pages = input.max_pages, expires = input.expires}) do
+  set_flag(id, flag, value > 0 and value or nil)
 end
 update_quota(id)
 call('ZADD', key('holds', id), input.record.hold == '' and '+inf' or now + input.lapse_ms,
      hold_name(input.record))
-return reply({
+return reply({opened = {
   run = id, options = store_options(id, input.options),
   uncounted = call('HEXISTS', run_key, 'uncounted') == 1,
-})
+}})

@@ -1,8 +1,8 @@
 -- Reads a run's waiting requests by domain, from its counters.
 -- In:  run, and one of: largest (how many); cursor (to walk them all); domains (to look up)
--- Out: backlog {domain: count}, cursor
+-- Out: backlog {domain: count}, cursor ('0' when there is no more to walk)
 
-local backlog, cursor, entries = key('backlog', input.run), nil, {}
+local backlog, cursor, entries = key('backlog', input.run), '0', {}
 if input.largest then
   entries = call('ZRANGE', backlog, 0, input.largest - 1, 'REV', 'WITHSCORES')
 elseif input.cursor then

@@ -1,6 +1,6 @@
 -- Describes domains of a run: the priorities that wait there, and what sets their pace.
 -- In:  run, domains, policy
--- Out: {domain: {high, low, windows, reason}}
+-- Out: domains {domain: {high, low, windows, reason}}
 --@include pace
 
 local described = {}
@@ -11,8 +11,8 @@ for _, domain in ipairs(input.domains) do
     for level in pairs(cmsgpack.unpack(packed)) do
       high, low = math.max(high, tonumber(level)), math.min(low, tonumber(level))
     end
-    local windows, reason = pace(get_gate(domain, input.policy))
+    local windows, reason = pace(get_throttle(domain, input.policy))
     described[domain] = {high = high, low = low, windows = windows, reason = reason}
   end
 end
-return reply(described)
+return reply({domains = described})

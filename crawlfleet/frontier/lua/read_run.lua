@@ -1,10 +1,12 @@
 -- Reads what this partition has of a run.
 -- In:  run, or crawl (a key) for its current run
--- Out: run, fields, skips, samples, domains (how many have a backlog), now, and
+-- Out: run ('' for none), fields, skips, samples, domains (how many have a backlog), now, and
 --      held_until (when its last hold lapses; -1 for never) if it is held open
 
 local id = input.run or call('HGET', key('crawl', input.crawl), 'run')
-if not id then return reply({fields = {}}) end
+if not id then
+  return reply({run = '', now = now, fields = {}, skips = {}, samples = {}, domains = 0})
+end
 local last_hold = call('ZRANGE', key('holds', id), -1, -1, 'WITHSCORES')[2]
 local held_until = last_hold == 'inf' and -1 or tonumber(last_hold)
 return reply({

@@ -1,4 +1,4 @@
--- Reads a bounded sample of what this partition holds, for operators.
+-- Reads a bounded sample of what this partition has, for operators.
 -- In:  most (of each list)
 -- Out: open (how many runs), active ["<crawl> <run>"], recent {run: when it last opened or closed},
 --      queued, spiders, bans [name], rules {domain: JSON}

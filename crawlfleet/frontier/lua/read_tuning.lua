@@ -1,12 +1,12 @@
 -- What the adaptive controller has found out about a domain.
 -- In:  domain, policy
--- Out: windows and reason (the pace now), safe (windows that the site bears), cut (whether it
+-- Out: windows and reason (the pace now), safe (windows that the site accepts), cut (whether it
 --      ever had to slow down), blocked, and window_ms (of an inferred window)
 --@include pace
 
-local gate = get_gate(input.domain, input.policy)
-local tuning = gate.limit.tuning or new_tuning()
-local windows, reason = pace(gate)
+local throttle = get_throttle(input.domain, input.policy)
+local tuning = throttle.limit.tuning or new_tuning()
+local windows, reason = pace(throttle)
 -- Once the rate has grown well past the last cut, that cut was not the site's limit.
 local safe = math.min(tuning.good, math.max(tuning.safe or math.huge, 0.7 * tuning.good))
 local at_ceiling = reason == 'crawl_delay'

@@ -16,6 +16,6 @@ else
   else
     call('HDEL', key('rules'), input.domain)
   end
-  hasten_all(input.domain)
+  make_due_for_all(input.domain)
 end
 return reply({now = now})

@@ -8,7 +8,7 @@ local cursor, entries = unpack(call('ZSCAN', key('parked'), input.cursor, 'COUNT
 for i = 1, #entries, 2 do
   local domain, score, member = string.match(entries[i], '^(%S+) (%S+) (.*)$')
   local request = read_member(member)
-  if request.run == run.id and fate(run, request) == 'drop'
+  if request.run == run.id and action_for(run, request) == 'drop'
       and call('ZREM', key('parked'), entries[i]) == 1 then
     drop(run, domain, tonumber(score), request)
   end

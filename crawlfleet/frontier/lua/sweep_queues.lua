@@ -6,18 +6,20 @@
 local run, cursor, steps, done = get_run(input.run), input.cursor, 500, 0
 while done < #input.domains and steps > 0 and not run.gone do
   local domain = input.domains[done + 1]
-  local queue, entries = queue_key(run.spider, domain), nil
+  local queue = queue_key(run.spider, domain)
+  local entries
   cursor, entries = unpack(call('ZSCAN', queue, cursor, 'COUNT', 250))
-  local doomed = {}
+  local dropped = {}
   for i = 1, #entries, 2 do
     local member = entries[i]
-    if is_of_run(member, run.id) and (run.ended or fate(run, read_member(member)) == 'drop') then
-      doomed[#doomed + 1] = member
+    if is_of_run(member, run.id)
+        and (run.ended or action_for(run, read_member(member)) == 'drop') then
+      dropped[#dropped + 1] = member
       if not run.ended then drop(run, domain, tonumber(entries[i + 1]), read_member(member)) end
     end
   end
-  if #doomed > 0 then
-    local removed = call('ZREM', queue, unpack(doomed))
+  if #dropped > 0 then
+    local removed = call('ZREM', queue, unpack(dropped))
     if run.ended then count_queued(run, domain, 0, -removed) end
   end
   steps = steps - 3 - #entries / 2

@@ -1,5 +1,5 @@
 -- The Redis monitor's upkeep of one partition: reclaims overdue leases and unparks requests.
--- In:  lease_ms; everything (no crawler is alive, so take back every lease without suspicion)
+-- In:  lease_ms; everything (no crawler is alive: take back every lease, and blame no request)
 -- Out: reclaimed, more (call again at once)
 --@include leases
 
@@ -8,7 +8,7 @@ local SLICE = 200
 local outage = math.max(2000, math.min(4000, input.lease_ms / 2))
 local counters = call('HMGET', key('counters'), 'ticked', 'grace')
 local grace = tonumber(counters[2]) or 0
--- After a silence, Redis may have been away: crawlers get one lease period to renew.
+-- If no tick came for a while, Redis may have been away, so crawlers get one lease period to renew.
 if counters[1] and now - counters[1] > outage then grace = now + input.lease_ms end
 call('HSET', key('counters'), 'ticked', now, 'grace', grace)
 
@@ -19,7 +19,7 @@ if input.everything or now >= grace then
 end
 for _, id in ipairs(overdue) do
   local lease = get_lease(id)
-  -- A request that is only to be reported as failed is never fetched, so it killed nobody.
+  -- A lease in MODE_FAIL has no limit and is never fetched, so it cannot have caused the crash.
   local suspect = not input.everything and lease.limit ~= nil
   settle(lease, {again = 0, hit = true, reclaimed = suspect})
 end

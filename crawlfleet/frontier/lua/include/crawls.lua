@@ -1,8 +1,13 @@
 -- A crawl's state in its home partition.
 --
--- The home copy of a run also has: crawl, ids (JSON), number, started, closed (when it finished or
--- ended), version and copied (of its flags), opens (grows whenever work may have been added),
--- spilled, claimed, spent and uncounted (tickets).
+-- Beside the fields of include/runs.lua, a run's hash in its home partition has:
+--   crawl, ids, number  the crawl's key, its ids as JSON, and which of its runs this is
+--   started, closed     when it began, and when it finished or ended
+--   version, copied     the version of its flags, and the last that all partitions have
+--   opens               a count that grows whenever work may have been added
+--   spilled             how many of its requests are in the overflow
+--   claimed, spent      how many tickets (claim_ticket.lua) are taken, and how many are used
+--   uncounted           set until count_pages.lua has counted pages from before max_pages
 --@include runs
 
 local EPOCH = 1767225600000
@@ -55,13 +60,14 @@ local function current_run(crawl)
   return call('HGET', key('crawl', crawl.key), 'run') or start_run(crawl, 1)
 end
 
--- A source's records are applied in order, so its highest offset tells a redelivery. An offset
--- that falls while the timestamp rises is from a topic that was made anew.
+-- A source's records are applied in order, so one at or below the highest applied offset is a
+-- redelivery, unless its timestamp is newer: then the topic was deleted and created again.
 local function read_mark(crawl, record)
   local mark = call('HGET', key('crawl', crawl.key), 'at/' .. record.source)
   if mark then return cmsgpack.unpack(mark) end
 end
 
+-- A hold keeps a run from finishing while a record, a file or an import may still add seeds to it.
 local function hold_name(record)
   return record.hold == '' and record.id or record.hold
 end
@@ -86,7 +92,7 @@ local function update_quota(id)
   set_flag(id, 'quota', quota)
 end
 
--- Returns false if it had ended before.
+-- Returns false if the run had already ended.
 local function end_run(id, reason)
   if call('HEXISTS', key('run', id), 'ended') == 1 then return false end
   end_here(id, reason)

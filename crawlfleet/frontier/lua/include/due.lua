@@ -1,26 +1,27 @@
--- The due sets, which say when each domain is next worth a look, and the waking of crawlers.
+-- The due sets, which say when each domain should next be looked at, and the waking of crawlers.
+-- Crawlers with an egress label have limits of their own, and so a due set of their own.
 
 -- A banned domain is due after this time, and so never.
 local NEVER = 1e13
 local due_keys_of, woken = {}, {}
 
-local function due_key(spider, lane)
-  return key('due', lane and spider .. '/' .. lane or spider)
+local function due_key(spider, label)
+  return key('due', label and spider .. '/' .. label or spider)
 end
 
 local function due_keys(spider)
   local keys = due_keys_of[spider]
   if not keys then
     keys = {due_key(spider)}
-    for _, lane in ipairs(call('ZRANGE', key('lanes', spider), 0, -1)) do
-      keys[#keys + 1] = due_key(spider, lane)
+    for _, label in ipairs(call('ZRANGE', key(EGRESS_LABELS, spider), 0, -1)) do
+      keys[#keys + 1] = due_key(spider, label)
     end
     due_keys_of[spider] = keys
   end
   return keys
 end
 
--- The domain has a queue.
+-- Call when the domain's queue gets a request.
 local function schedule(spider, domain)
   for _, due in ipairs(due_keys(spider)) do
     if call('ZADD', due, 'NX', now, domain) == 1 then
@@ -30,8 +31,8 @@ local function schedule(spider, domain)
   end
 end
 
--- Something that held the domain back may have passed.
-local function hasten(spider, domain, at)
+-- Makes the domain due no later than `at`. Call when a reason for it to wait may have passed.
+local function make_due(spider, domain, at)
   for _, due in ipairs(due_keys(spider)) do
     if call('ZADD', due, 'XX', 'LT', 'CH', at, domain) == 1 then
       woken[spider] = woken[spider] or false
@@ -39,11 +40,11 @@ local function hasten(spider, domain, at)
   end
 end
 
-local function hasten_all(domain)
-  for _, spider in ipairs(call('SMEMBERS', key('spiders'))) do hasten(spider, domain, now) end
+local function make_due_for_all(domain)
+  for _, spider in ipairs(call('SMEMBERS', key('spiders'))) do make_due(spider, domain, now) end
 end
 
--- The domain's queue is empty.
+-- Call when the domain's queue has become empty.
 local function unschedule(spider, domain)
   for _, due in ipairs(due_keys(spider)) do call('ZREM', due, domain) end
   if call('EXISTS', due_key(spider)) == 0 then

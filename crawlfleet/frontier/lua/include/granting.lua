@@ -1,75 +1,78 @@
--- Leases requests from the head of one domain's queue.
+-- Leases requests from the head of one domain's queue. `round` is the state of one call of
+-- exchange.lua.
 --@include leases turns
 
--- A request reclaimed SUSPECT times goes only to a crawler that holds no other such request, so
--- the deaths from there to CONDEMNED are its own.
-local SUSPECT, CONDEMNED = 2, 4
+-- A request that was reclaimed SUSPECT times may be what kills its crawlers. From then on it goes
+-- only to a crawler with no other such request, so that a further crash can be blamed on it. After
+-- MOST_RECLAIMS it fails without being fetched.
+local SUSPECT, MOST_RECLAIMS = 2, 4
 local CRASHED = cjson.encode({
   kind = 'crashed_worker', message = 'every crawler that took this request died',
 })
 -- Per look at a domain: how many waiting requests to see past, and how many to park or fail.
-local LOOK_PAST, PARK_AT_ONCE, DOOM_AT_ONCE = 50, 100, 50
+local LOOK_PAST, PARK_AT_ONCE, FAIL_AT_ONCE = 50, 100, 50
 
-local function grant(round, gate, run, request, score, mode)
+local function grant(round, throttle, run, request, score, mode)
   repeat
     round.number = round.number + 1
   until not get_lease(round.call .. round.number)
   local origin = get_origin(request.origin)
   local lease = {
-    id = round.call .. round.number, at = now, spider = round.spider, domain = gate.domain,
+    id = round.call .. round.number, at = now, spider = round.spider, domain = throttle.domain,
     member = request.member, score = score, run = run.id, origin = request.origin,
   }
-  if mode ~= 'doomed' then
-    take_slot(gate, lease, request.needs_robots and origin.delay or 0)
-    pass_turn(gate.limit, round.spider)
+  if mode ~= MODE_FAIL then
+    take_permit(throttle, lease, request.needs_robots and origin.delay or 0)
+    pass_turn(throttle.limit, round.spider)
   end
   lease.view = {
     mode = mode, counted = lease.counted, capped = run.max_pages ~= nil,
-    suspect = mode ~= 'doomed' and request.reclaims >= SUSPECT or nil,
+    suspect = mode ~= MODE_FAIL and request.reclaims >= SUSPECT or nil,
     rules = origin.has_rules and origin.expires or nil,
-    error = mode == 'doomed' and (request.reclaims >= CONDEMNED and CRASHED or origin.dead) or nil,
+    error = mode == MODE_FAIL and (request.reclaims >= MOST_RECLAIMS and CRASHED or origin.dead)
+      or nil,
   }
-  if lease.view.suspect then round.suspect = false end
-  count_queued(run, gate.domain, score, -1)
-  count(run, 'flying', 1)
+  if lease.view.suspect then round.takes_suspect = false end
+  count_queued(run, throttle.domain, score, -1)
+  count(run, IN_FLIGHT, 1)
   keep_lease(lease)
   round.granted[#round.granted + 1] = lease
   return lease
 end
 
--- Deals with one member. Returns 'granted', 'moved', 'parked', 'doomed' or 'passed'; or 'closed',
--- with when the domain opens.
-local function consider(round, gate, member, score)
+-- Deals with one member. Returns 'granted', 'moved', 'parked', 'failed' or 'passed'; or 'closed',
+-- with the time at which the domain's limits next allow a request.
+local function consider(round, throttle, member, score)
   local request = read_member(member)
   if not request then
     call('SADD', key('unreadable'), member)
     return 'moved'
   end
   local run = get_run(request.run)
-  local verdict = fate(run, request)
-  if verdict == 'drop' then drop(run, gate.domain, score, request) end
-  if verdict == 'hold' then hold(run, gate.domain, score, member) end
+  local verdict = action_for(run, request)
+  if verdict == 'drop' then drop(run, throttle.domain, score, request) end
+  if verdict == 'set_aside' then set_aside(run, throttle.domain, score, member) end
   if verdict then return 'moved' end
 
-  local mode, detail = approach(request)
-  if mode == 'doomed' or request.reclaims >= CONDEMNED then
-    grant(round, gate, run, request, score, 'doomed')
-    return 'doomed'
+  local mode, detail = mode_for(request)
+  if mode == MODE_FAIL or request.reclaims >= MOST_RECLAIMS then
+    grant(round, throttle, run, request, score, MODE_FAIL)
+    return 'failed'
   end
   if mode == 'wait' then
     -- Parking upsets the order of priority, so a short wait is spent in the queue.
     if detail < 2000 then return 'passed' end
-    park(gate.domain, score, member, now + math.min(detail / 2, 30000))
+    park(throttle.domain, score, member, now + math.min(detail / 2, 30000))
     return 'parked'
   end
-  if request.reclaims >= SUSPECT and not round.suspect then return 'passed' end
+  if request.reclaims >= SUSPECT and not round.takes_suspect then return 'passed' end
 
-  local at = opens_at(gate, request.needs_robots and get_origin(request.origin).delay or 0)
-  if not at then await_lease(gate, round.spider) end
-  at = turn_at(gate, round.spider, math.max(at or now + 1000, gate.limit.reserved or 0))
+  local at = opens_at(throttle, request.needs_robots and get_origin(request.origin).delay or 0)
+  if not at then await_lease(throttle, round.spider) end
+  at = turn_at(throttle, round.spider, math.max(at or now + 1000, throttle.limit.reserved or 0))
   if at > now then return 'closed', at end
   if round.share == 0 then return 'closed', now end
-  local lease = grant(round, gate, run, request, score, mode)
+  local lease = grant(round, throttle, run, request, score, mode)
   if detail then
     lease.probe = true
     edit_origin(request.origin, 'HSET', 'probe', lease.id, 'probed', now)
@@ -81,20 +84,20 @@ end
 -- queue is empty.
 local function serve(round, domain)
   if is_banned(domain) then return NEVER + now end
-  local queue, gate = queue_key(round.spider, domain), get_gate(domain, round.policy)
-  local done = {granted = 0, moved = 0, parked = 0, doomed = 0, passed = 0}
+  local queue, throttle = queue_key(round.spider, domain), get_throttle(domain, round.policy)
+  local done = {granted = 0, moved = 0, parked = 0, failed = 0, passed = 0}
   local size = 3
   while true do
     local head = call('ZRANGE', queue, done.passed, done.passed + size - 1, 'WITHSCORES')
     for i = 1, #head, 2 do
-      local action, at = consider(round, gate, head[i], tonumber(head[i + 1]))
+      local action, at = consider(round, throttle, head[i], tonumber(head[i + 1]))
       if action == 'closed' then return at end
       done[action] = done[action] + 1
       if action ~= 'passed' then call('ZREM', queue, head[i]) end
-      if action == 'granted' or action == 'doomed' then round.share = round.share - 1 end
+      if action == 'granted' or action == 'failed' then round.share = round.share - 1 end
       round.steps = round.steps - 1
-      if done.doomed >= DOOM_AT_ONCE or (done.doomed > 0 and round.share <= 0) then
-        return now + 2 * done.doomed
+      if done.failed >= FAIL_AT_ONCE or (done.failed > 0 and round.share <= 0) then
+        return now + 2 * done.failed
       end
       if done.passed >= LOOK_PAST or done.parked >= PARK_AT_ONCE then return now + 250 end
       if round.steps <= 0 or round.share < 0 then return now end

@@ -2,7 +2,8 @@
 --
 -- A script is called with KEYS = cf/format, cf/never and one JSON object, and returns another.
 -- The first key always exists and the second never does, so that Redis Cluster answers TRYAGAIN
--- while the slot moves. On Redis Cluster each name starts with its partition's hash tag.
+-- while the hash slot moves. On Redis Cluster each name starts with its partition's hash tag.
+-- frontier/calls.py gives the types of each script's input and reply.
 --
 -- <spider>:<domain>:queue  zset    members (include/members.lua), scored by minus their priority
 -- cf/format                string  format version and number of partitions
@@ -41,18 +42,31 @@
 -- cf/samples/<run>         hash    reason -> the first few URLs
 -- cf/ranked/<run>          hash    fingerprint -> member, for the order `importance`
 -- cf/budgets/<run>         hash    trap defence's accounts
--- cf/sketches/<run>        hash    what it has seen of their pages' text
+-- cf/sketches/<run>        hash    digests of the phrases that trap defence has seen
 --
 -- In the crawl's home partition alone:
 -- cf/crawl/<crawl>         hash    its current run, and how far each source has been applied
 -- cf/active                zset    "<crawl> <run>" of open runs, in lexical order
 -- cf/recent                zset    the 100 runs last opened or closed, scored by when
 -- cf/options/<run>         hash    number -> options, and their digest -> number
--- cf/holds/<run>           zset    records and files being admitted, scored by when they lapse
+-- cf/holds/<run>           zset    what keeps the run from finishing, scored by when that lapses
 -- cf/spills/<run>          hash    batch -> requests in the overflow, 0 once drained
 -- cf/cookies/<run>         hash    jar and site -> cookies of a user's spider
 -- cf/tickets/<run>         hash    request id -> 0 claimed, 1 spent, under max_pages
-local RUN_KEYS = {'seen', 'batches', 'backlog', 'levels', 'pages', 'held', 'skips', 'samples',
+
+-- Names that are part of the stored format, where the code uses a clearer one.
+local EGRESS_LABELS = 'lanes'       -- the key cf/lanes/<spider>
+local SET_ASIDE = 'held'            -- the key cf/held/<run>
+local IN_FLIGHT = 'flying'          -- a counter of a run, and of a limit; also in frontier/runs.py
+local HAS_PERMIT = 'slot'           -- a field of a lease
+local MODE_FAIL = 'doomed'          -- a mode of a lease; Mode.FAIL in frontier/leases.py
+local FOR_ADDRESS_RATE = 'crowded'  -- a field of a limit
+local NEXT_RAISE, EXCESS = 'hold', 'strain'        -- fields of a limit's tuning
+local REFUSED_RATE, UNEVEN_UNTIL = 'wall', 'echo'  -- likewise
+-- Python translates two more: `doubt` in a member's JSON is `stale_template`
+-- (frontier/requests.py), and `terms` in an overflow batch is `options` (frontier/admission.py).
+
+local RUN_KEYS = {'seen', 'batches', 'backlog', 'levels', 'pages', SET_ASIDE, 'skips', 'samples',
                   'ranked', 'cookies', 'budgets', 'sketches',
                   'options', 'holds', 'spills', 'tickets', 'run'}
 

@@ -1,8 +1,14 @@
--- A lease's life. Each step finds the lease as the step before left it, so that repeating one, or
+-- A lease's life. Each step checks what the steps before it have left, so that repeating one, or
 -- taking one after the lease was reclaimed, changes nothing.
 --
--- A lease is {id, at, spider, domain} and, unless borrowed, {member, score, run, origin, view}.
--- `slot`, `unsent` and `probe` mark what it still holds.
+-- A lease has:
+--   id, at, spider, domain      `at` is when it was granted
+--   member, score, run, origin  the request; absent if the lease is from borrow.lua
+--   view                        what the crawler is told about the request
+--   limit, counted              the name of its limit, and whether that needs the time of sending
+--   HAS_PERMIT                  it counts against the domain's concurrency
+--   unsent                      it has a place in the rate windows, and is not known to be sent
+--   probe                       other requests to its origin wait for its result
 --@include waiting limits origins
 
 local leases = {}
@@ -39,7 +45,7 @@ local function put_back(run, lease, member, delay)
     park(lease.domain, lease.score, member, now + delay)
   else
     enqueue(lease.spider, lease.domain, lease.score, member)
-    hasten(lease.spider, lease.domain, now)
+    make_due(lease.spider, lease.domain, now)
   end
 end
 
@@ -47,13 +53,13 @@ end
 -- new `member` if the request has changed); and may have `skips`, `robots`, `hit` and `reclaimed`.
 -- `counter` with `again` is a visit that is to be repeated.
 local function settle(lease, ending)
-  free_slot(lease, ending)
+  release_permit(lease, ending)
   call('HDEL', key('leases'), lease.id)
   call('ZREM', key('deadlines'), lease.id)
   leases[lease.id] = false
   if not lease.member then return end
 
-  judge_origin(lease, ending)
+  update_origin(lease, ending)
   if ending.robots then
     local limit = get_limit(lease.limit)
     limit.delay, limit.changed = ending.robots.delay > 0 and ending.robots.delay or nil, true
@@ -61,11 +67,11 @@ local function settle(lease, ending)
   end
   if lease.probe then
     edit_origin(lease.origin, 'HDEL', 'probe', 'probed')
-    hasten_all(lease.domain)
+    make_due_for_all(lease.domain)
   end
 
   local run, request = get_run(lease.run), read_member(lease.member)
-  count(run, 'flying', -1)
+  count(run, IN_FLIGHT, -1)
   if ending.counter then count(run, ending.counter, 1) end
   if ending.skip then count_skip(run, ending.skip, 1, request.url) end
   for reason, n in pairs(ending.skips or {}) do count_skip(run, reason, n) end

@@ -1,7 +1,7 @@
 -- Opens a crawl for more requests.
 --@include crawls
 
--- Returns the run that takes them. Under `new_pass` a finished crawl starts again with nothing seen.
+-- Returns the run that takes them. With `new_pass`, a finished crawl gets a new run.
 local function open_run(crawl, new_pass)
   local id = current_run(crawl)
   local ended, number, opens, finished, unfollowed, paused = unpack(

@@ -1,7 +1,7 @@
 -- What is known of an origin (scheme, host and port): its robots.txt and whether it answers.
 --
---   rules, expires, delay  robots.txt (absent if empty), until when it holds, its Crawl-delay
---   probe, probed          the one lease that is finding out, and since when
+--   rules, expires, delay  robots.txt (absent if empty), when it expires, its Crawl-delay
+--   probe, probed          the one lease that is testing the origin, and since when
 --   fails, since, wait     failures in a row, the first of them, and when to try again
 --   dead                   the error that its requests end in while it waits
 --@include members
@@ -37,26 +37,27 @@ local function edit_origin(name, command, ...)
   end
 end
 
--- What to do with a request now: 'page', 'robots' (fetch that first), 'doomed', or 'wait' with
--- how long it has been held up. The second result of 'page' and 'robots' says it is the probe.
-local function approach(request)
+-- What to do with a request now: 'page', 'robots' (fetch that first), MODE_FAIL, or 'wait' with
+-- how long the origin has been unusable. With 'page' and 'robots', the second result says whether
+-- this request is the probe.
+local function mode_for(request)
   local origin = get_origin(request.origin)
-  -- A robots.txt that cannot be had holds up only those who obey it.
+  -- A robots.txt that cannot be fetched stops only the requests that obey it.
   local exempt = origin.dead and not request.needs_robots
     and cjson.decode(origin.dead).kind == 'robots'
   if exempt then return 'page', false end
-  if origin.dead and now < origin.wait then return 'doomed' end
+  if origin.dead and now < origin.wait then return MODE_FAIL end
   local unknown = request.needs_robots and origin.expires <= now
   if not unknown and origin.fails < FAILING then return 'page', false end
   if origin.probe or now < origin.wait then
     return 'wait', now - (origin.since or origin.probed)
   end
-  -- Only a failure on robots.txt condemns an origin, so that a run of bad pages cannot. Those who
-  -- do not obey it try a page every other time, in case robots.txt is all that fails.
+  -- Only a failure on robots.txt marks an origin as dead, so that a series of bad pages cannot.
+  -- Requests that ignore robots.txt probe with a page every other time, in case only it fails.
   return (request.needs_robots or origin.fails % 2 == 0) and 'robots' or 'page', true
 end
 
--- `give_up` is for how long the origin may have failed; nil if this failure cannot condemn it.
+-- The origin is marked as dead once it has failed for `give_up` ms. With no `give_up`, it is not.
 local function note_failure(name, error, give_up)
   local origin = get_origin(name)
   local continues = origin.since and now < origin.wait + FORGET
@@ -77,7 +78,7 @@ end
 
 -- The origin answered or did not: `report` has `error` for a failure that counts against it, with
 -- `give_up` and, for an origin whose robots.txt has never been had, perhaps `give_up_new`.
-local function judge_origin(lease, report)
+local function update_origin(lease, report)
   if report.error then
     local new = get_origin(lease.origin).expires == 0 and read_member(lease.member).needs_robots
     local give_up = new and report.give_up_new or report.give_up

@@ -10,19 +10,20 @@ local function as_window(rate, tuning)
 end
 
 -- Returns windows, and the reason for them.
-local function pace(gate)
-  if is_banned(gate.domain) then return {{0, 1000}}, 'banned' end
-  local limit, gap = gate.limit, spacing_of(gate.windows)
+local function pace(throttle)
+  if is_banned(throttle.domain) then return {{0, 1000}}, 'banned' end
+  local limit, gap = throttle.limit, spacing_of(throttle.windows)
   if (limit.rest or 0) > now then
-    return {{1, math.ceil(limit.rest - now)}}, limit.crowded and 'address_rate' or 'retry_after'
+    local reason = limit[FOR_ADDRESS_RATE] and 'address_rate' or 'retry_after'
+    return {{1, math.ceil(limit.rest - now)}}, reason
   end
   local usual = math.max(gap, limit.delay or 0)
   if (limit.slow or 0) > usual then return {{1, math.ceil(limit.slow)}}, 'back_off' end
-  local tuning = gate.adaptive and (limit.tuning or new_tuning())
+  local tuning = throttle.adaptive and (limit.tuning or new_tuning())
   if tuning and tuning.rate < 1000 / usual then
     local reason = tuning.window and 'adaptive_window' or 'adaptive'
     return {as_window(tuning.rate, tuning)}, reason
   end
   if (limit.delay or 0) > gap then return {{1, limit.delay}}, 'crawl_delay' end
-  return gate.windows, gate.by_rule and 'domain_rule' or 'default'
+  return throttle.windows, throttle.by_rule and 'domain_rule' or 'default'
 end

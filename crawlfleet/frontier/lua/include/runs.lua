@@ -1,7 +1,7 @@
 -- A run's flags and counters in this partition.
 --
 -- Flags are decided in the home partition and copied to the others (copy_flags.lua).
--- `admitted` and `settled` only grow; waiting requests are admitted - settled - flying.
+-- `admitted` and `settled` only grow; waiting requests are admitted - settled - IN_FLIGHT.
 
 local SAMPLES = 5
 local runs = {}
@@ -96,7 +96,7 @@ end
 local function end_here(id, reason)
   local run_key = key('run', id)
   if call('HSETNX', run_key, 'ended', reason) == 0 then return end
-  local f = call('HMGET', run_key, 'admitted', 'settled', 'flying', 'spilled')
+  local f = call('HMGET', run_key, 'admitted', 'settled', IN_FLIGHT, 'spilled')
   local waiting = (f[1] or 0) - (f[2] or 0) - (f[3] or 0)
   call('HINCRBY', run_key, 'settled', waiting)
   call('HSET', run_key, 'purged', waiting + (f[4] or 0))

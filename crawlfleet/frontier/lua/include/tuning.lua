@@ -1,63 +1,65 @@
--- The adaptive controller: finds the rate that a site bears, from its replies alone.
+-- The adaptive controller: finds the rate that a site accepts, from its replies alone.
 --
--- It works in rounds of about a second. A good round raises the rate. Failures above 5% *trip* it:
--- the rate falls, and single hits are spaced ever wider until one is served. A long block of that
--- kind, which no recent raise explains, shows a longer window.
+-- It works in rounds of about a second. One with few failures raises the rate. Failures above 5%
+-- start a block: the rate is cut, and single hits are spaced ever wider until one is served. A long
+-- block that no recent raise explains shows that the site counts hits over a longer window.
 --
 -- A tuning is:
---   rate, good, safe    hits a second: now, in the last good round, and as set by the last cut
---   step, hold, calm    the next raise, the earliest time for it, and rounds since the last one
---   patience            for how many rounds, or windows, the next cut holds
---   round               {from, hits, least (latency)}
---   base, lagging       the usual latency, and rounds in a row far above it
---   strain, streak      failures beyond the tolerated share, and in a row
---   wall                the rate at the last trip
---   stretch, prior      {from, hits} since the last long block, and between the two before
---   block               {from, last (refusal), explained}, from a trip to the next success
---   echo                until when a sliding window frees places as unevenly as they were taken
---   window              {hits, ms}: the inferred limit
+--   rate, good, safe  hits a second: now, in the last good round, and as set by the last cut
+--   step, NEXT_RAISE  the size of the next raise, and the earliest time for it
+--   calm              rounds since the last raise
+--   patience          for how many rounds, or windows, the rate stays down after the next cut
+--   round             {from, hits, least (latency)}
+--   base, lagging     the usual latency, and rounds in a row far above it
+--   EXCESS, streak    failures beyond the tolerated share, and failures in a row
+--   REFUSED_RATE      the rate at the start of the last block
+--   stretch, prior    {from, hits} since the last long block, and between the two before
+--   block             {from, last (refusal), explained (by a raise)}, until the next success
+--   UNEVEN_UNTIL      until when the site's sliding window may still refuse because of earlier hits
+--   window            {hits, ms}: the inferred limit
 
 local ROUND, ROUND_HITS, LONG_BLOCK, LONGEST_PAUSE = 1000, 3, 1300, 300000
 local FIRST_STEP, MOST_STEP, MARGIN = 0.02, 0.5, 0.9
 local FIRST_PATIENCE, MOST_PATIENCE, LEAST_RATE = 10, 320, 1 / 3600
--- Nineteen successes make up for one failure. So many more failures trip, or so many in a row.
-local FORGIVEN, MOST_STRAIN, MOST_STREAK = 1 / 19, 5, 3
+-- Nineteen successes make up for one failure. A block starts at MOST_EXCESS failures beyond
+-- that, or at MOST_STREAK in a row.
+local FORGIVEN, MOST_EXCESS, MOST_STREAK = 1 / 19, 5, 3
 
 local function new_tuning()
   return {
-    rate = 1, good = 1, step = MOST_STEP, hold = 0, calm = 0, patience = FIRST_PATIENCE,
-    lagging = 0, strain = 0, streak = 0, echo = 0, stretch = {from = now, hits = 0},
+    rate = 1, good = 1, step = MOST_STEP, [NEXT_RAISE] = 0, calm = 0, patience = FIRST_PATIENCE,
+    lagging = 0, [EXCESS] = 0, streak = 0, [UNEVEN_UNTIL] = 0, stretch = {from = now, hits = 0},
   }
 end
 
--- At a low rate, it would take too long to gather more evidence.
+-- Fewer failures are tolerated at a low rate, where it takes long to see several.
 local function tolerance(t)
-  return math.min(MOST_STRAIN, 1 + t.rate)
+  return math.min(MOST_EXCESS, 1 + t.rate)
 end
 
 local function cut_to(t, rate)
   t.rate = math.max(LEAST_RATE, rate)
   t.good, t.safe, t.step, t.round = t.rate, t.rate, FIRST_STEP, nil
-  t.hold = math.max(t.hold, now + t.patience * (t.window and t.window[2] or ROUND))
+  t[NEXT_RAISE] = math.max(t[NEXT_RAISE], now + t.patience * (t.window and t.window[2] or ROUND))
 end
 
 local function raise(t, ceiling)
   if t.window and t.rate > 1.3 * 1000 * t.window[1] / t.window[2] then
-    -- The site has borne far more than that, so it was an outage or the limit has changed.
+    -- The site now accepts far more than the inferred window: that was an outage, or has changed.
     t.window, t.patience = nil, FIRST_PATIENCE
   end
   if t.rate >= ceiling then return end
   t.rate, t.calm = math.min(ceiling, t.rate * (1 + t.step)), 0
   t.step = math.min(MOST_STEP, t.step * 1.5)
-  if t.window then t.hold = now + t.window[2] end
+  if t.window then t[NEXT_RAISE] = now + t.window[2] end
 end
 
--- A round's quickest reply tells a queue at the site from a few heavy pages.
-local function latency_holds(t, least, reached)
+-- Goes by a round's quickest reply: an overloaded site delays all, and heavy pages only some.
+local function latency_is_usual(t, least, reached)
   t.base = math.min(t.base or least, least)
   t.lagging = least > 2 * t.base + 50 and t.lagging + 1 or 0
   if t.lagging > 9 then
-    -- Slowing down has not helped, so these pages are slow of themselves.
+    -- Slowing down has not helped, so these pages are slow at any rate.
     t.base, t.lagging = least, 0
   elseif t.lagging > 0 and t.lagging % 3 == 0 then
     cut_to(t, 0.7 * math.max(reached, t.rate / 2))
@@ -73,10 +75,10 @@ local function end_round(t, ceiling)
   if now - stretch.from > 30000 and reached > 4000 * stretch.hits / (now - stretch.from) then
     t.stretch, t.prior = {from = round.from, hits = round.hits}, nil
   end
-  if not latency_holds(t, round.least, reached) or t.strain > tolerance(t) / 2 then return end
+  if not latency_is_usual(t, round.least, reached) or t[EXCESS] > tolerance(t) / 2 then return end
   t.good = math.min(t.rate, math.max(reached, MARGIN * t.good))
-  -- A rate that is not being used is not being tested.
-  if now >= t.hold and reached >= 0.6 * t.rate then raise(t, ceiling) end
+  -- Raise the rate only if the crawl came near it; otherwise the site has not been tested at it.
+  if now >= t[NEXT_RAISE] and reached >= 0.6 * t.rate then raise(t, ceiling) end
 end
 
 -- The site served `stretch.hits` and then nothing until `lifted`: one period of a longer window.
@@ -88,16 +90,16 @@ local function learn(t, block, lifted)
   local period = lifted - stretch.from
   t.prior, t.stretch = stretch, {from = lifted, hits = 0}
   if block.explained then
-    -- If the lower rate is refused too before this much time has passed, that settles it.
-    t.hold = math.max(t.hold, now + period)
+    -- If the lower rate is refused too before this much time has passed, the window is real.
+    t[NEXT_RAISE] = math.max(t[NEXT_RAISE], now + period)
   else
     local rate = 1000 * stretch.hits / period
     if t.window and period > 2 * t.window[2] then period = t.window[2] end
-    if not t.window then t.patience, t.hold = FIRST_PATIENCE / 2, 0 end
+    if not t.window then t.patience, t[NEXT_RAISE] = FIRST_PATIENCE / 2, 0 end
     t.window = {rate * period / 1000, period}
     cut_to(t, math.min(t.rate, MARGIN * rate))
   end
-  t.echo = now + math.min(period, block.from - stretch.from)
+  t[UNEVEN_UNTIL] = now + math.min(period, block.from - stretch.from)
 end
 
 local function end_block(t, limit)
@@ -108,34 +110,35 @@ local function end_block(t, limit)
   local lifted = (earliest + math.min(now, math.max(earliest, latest))) / 2
   local least = math.max(LONG_BLOCK, 1000 / t.rate, (block.from - t.stretch.from) / 20)
   if lifted - block.from > least and t.stretch.hits > 0 then learn(t, block, lifted) end
-  t.block, t.strain, limit.slow = nil, 0, nil
+  t.block, t[EXCESS], limit.slow = nil, 0, nil
 end
 
-local function trip(t)
+local function start_block(t)
   t.block = {from = now, explained = t.calm < 2}
-  -- The first cut after a steep climb may not go deep enough, so it is on trial like a raise.
+  -- The first cut after a steep climb may be too small, so a further block counts as explained.
   t.calm, t.round = t.block.explained and t.step == MOST_STEP and 0 or 2, nil
-  if now < t.echo and not t.block.explained then return end
-  -- What did not even last out the last cut's hold calls for a deeper one.
-  local share = now < t.hold and not t.window and 0.8 or MARGIN
-  -- A limit is met at the same rate each time, and is then tried ever more rarely; chance is not.
-  local again = t.window or t.block.explained and math.abs(t.rate / (t.wall or 0) - 1) < 0.2
+  if now < t[UNEVEN_UNTIL] and not t.block.explained then return end
+  -- Cut deeper if the site refuses again before the rate has been raised from the last cut.
+  local share = now < t[NEXT_RAISE] and not t.window and 0.8 or MARGIN
+  -- Refusals that return at the same rate show a real limit, so wait longer before each new raise.
+  local again = t.window
+    or t.block.explained and math.abs(t.rate / (t[REFUSED_RATE] or 0) - 1) < 0.2
   t.patience = again and math.min(MOST_PATIENCE, 2 * t.patience) or FIRST_PATIENCE
-  t.wall = t.rate
+  t[REFUSED_RATE] = t.rate
   cut_to(t, math.max(t.rate / 2, share * math.min(t.good, t.rate)))
 end
 
 -- Takes in one fetch. `ceiling` is in hits a second.
 local function tune(limit, lease, report, ceiling)
   local t = limit.tuning
-  -- Requests that were already in flight at the last refusal say nothing new.
-  local news = lease.at > (limit.cut or 0)
+  -- Only a request that was leased after the last refusal shows the effect of slowing down.
+  local is_recent = lease.at > (limit.cut or 0)
   t.rate = math.min(t.rate, ceiling)
   if report.served then
     -- Sites often leave robots.txt out of their limits.
     if lease.view and lease.view.mode == 'robots' then return end
-    if t.block and news then end_block(t, limit) end
-    t.stretch.hits, t.strain = t.stretch.hits + 1, math.max(0, t.strain - FORGIVEN)
+    if t.block and is_recent then end_block(t, limit) end
+    t.stretch.hits, t[EXCESS] = t.stretch.hits + 1, math.max(0, t[EXCESS] - FORGIVEN)
     t.streak = 0
     if t.block then return end
     local round = t.round
@@ -145,11 +148,11 @@ local function tune(limit, lease, report, ceiling)
     end
     round.hits, round.least = round.hits + 1, math.min(round.least or math.huge, report.latency)
     if round.hits >= ROUND_HITS and now - round.from >= ROUND then end_round(t, ceiling) end
-  elseif news and (report.overloaded or report.errored) then
-    t.strain, t.streak = t.strain + 1, t.streak + 1
-    local tripped = t.strain > tolerance(t) or t.streak >= MOST_STREAK or report.retry_after
-    if not tripped and not t.block then return end
-    if not t.block then trip(t) end
+  elseif is_recent and (report.overloaded or report.errored) then
+    t[EXCESS], t.streak = t[EXCESS] + 1, t.streak + 1
+    local too_many = t[EXCESS] > tolerance(t) or t.streak >= MOST_STREAK or report.retry_after
+    if not too_many and not t.block then return end
+    if not t.block then start_block(t) end
     t.block.last, limit.cut = now, now
     limit.slow = math.max(ROUND, 1000 / t.rate, math.min(LONGEST_PAUSE, 0.3 * (now - t.block.from)))
   end

@@ -15,8 +15,8 @@ local function place_in(line, spider)
 end
 
 -- When the spider may have a hit that the limit allows from `at`.
-local function turn_at(gate, spider, at)
-  local limit = gate.limit
+local function turn_at(throttle, spider, at)
+  local limit = throttle.limit
   if not limit.line and (limit.spider or spider) == spider then return at end
   local line = limit.line or {limit.spider}
   if not place_in(line, spider) then
@@ -30,7 +30,7 @@ local function turn_at(gate, spider, at)
   end
   if line[1] == spider then return at end
   limit.offered = limit.offered or now
-  hasten(line[1], gate.domain, now)
+  make_due(line[1], throttle.domain, now)
   return limit.offered + GRACE
 end
 

@@ -1,4 +1,5 @@
--- Moves waiting requests between their queue, the parked set and their run's held set.
+-- Moves waiting requests between three places: their queue; the parked set, where they wait for
+-- a time; and their run's SET_ASIDE set, where they wait for its flags to change.
 --@include members runs due
 
 local queued_change = 0
@@ -22,16 +23,16 @@ local function park(domain, score, member, till)
   call('ZADD', key('parked'), till, domain .. ' ' .. score .. ' ' .. member)
 end
 
--- What its run's flags mean for a request: nil if it may be fetched, 'hold' or 'drop'.
-local function fate(run, request)
+-- What its run's flags mean for a request: nil if it may be fetched, 'set_aside' or 'drop'.
+local function action_for(run, request)
   if run.ended or (run.quota == 'spent' and request.fresh) then return 'drop' end
   if run.paused or (run.quota and request.fresh) or (run.expires and run.expires <= now) then
-    return 'hold'
+    return 'set_aside'
   end
 end
 
-local function hold(run, domain, score, member)
-  call('ZADD', key('held', run.id), score, domain .. ' ' .. member)
+local function set_aside(run, domain, score, member)
+  call('ZADD', key(SET_ASIDE, run.id), score, domain .. ' ' .. member)
 end
 
 -- An ended run's requests were counted when it ended.
@@ -46,7 +47,7 @@ end
 local function restore(domain, score, member)
   local request = read_member(member)
   local run = get_run(request.run)
-  if fate(run, request) == 'drop' then
+  if action_for(run, request) == 'drop' then
     drop(run, domain, score, request)
   else
     enqueue(run.spider, domain, score, member)

@@ -1,0 +1,349 @@
+"""The JSON objects that the Lua scripts take and return. calls.py says which script uses which."""
+
+from collections.abc import Collection
+from typing import Literal, NotRequired, TypedDict
+
+Windows = Collection[tuple[int, float]]
+"""Sliding windows, each as hits and milliseconds."""
+
+
+# What scripts take
+
+
+class Policy(TypedDict):
+    """A crawler's limits for a domain that has no rule. include/limits.lua reads it."""
+
+    windows: Windows
+    concurrency: int
+    burst: bool
+    adaptive: bool
+    ceiling: NotRequired[Windows]
+    scope: str
+
+
+class Rule(TypedDict):
+    """What an operator has changed of one domain's policy."""
+
+    windows: NotRequired[Windows]
+    concurrency: NotRequired[int]
+    adaptive: NotRequired[bool]
+
+
+class CrawlFields(TypedDict):
+    """A crawl's key, its ids as JSON, and what is needed to start a run of it."""
+
+    key: str
+    ids: str
+    spider: str
+    home: int
+    partitions: int
+
+
+class RecordPosition(TypedDict):
+    """Where an incoming record stands in its source; see `crawls.Position`."""
+
+    id: str
+    source: str
+    offset: int
+    timestamp: int
+    hold: str
+
+
+class StoredOptions(TypedDict):
+    """A set of request options as JSON, and the digest by which a run stores it once."""
+
+    text: str
+    digest: str
+
+
+class SeedBatch(TypedDict):
+    """The `batch` of a crawl request: one of several records that belong together."""
+
+    id: str
+    last: bool
+
+
+# Parts of replies
+
+
+class LeaseView(TypedDict):
+    """What a crawler is told about a leased request. `rules` is robots.txt's version."""
+
+    mode: str
+    capped: bool
+    counted: NotRequired[bool]
+    suspect: NotRequired[bool]
+    rules: NotRequired[int]
+    error: NotRequired[str]
+
+
+class GrantedLease(TypedDict):
+    """One request that was leased."""
+
+    id: str
+    member: str
+    score: float
+    domain: str
+    view: LeaseView
+
+
+class OpenedRun(TypedDict):
+    """The run that takes a record's seeds, and the number of their options in it."""
+
+    run: str
+    options: int
+    uncounted: bool
+
+
+class OutboxEntry(TypedDict):
+    """A job as JSON, and the run that its request ended, or an empty string."""
+
+    id: str
+    job: str
+    run: str
+
+
+class DescribedDomain(TypedDict):
+    """The range of a domain's waiting priorities, its pace, and the reason for that."""
+
+    high: int
+    low: int
+    windows: Windows
+    reason: str
+
+
+class QueueEntry(TypedDict):
+    """One waiting request."""
+
+    member: str
+    score: float
+
+
+# Replies
+
+
+class Cursor(TypedDict):
+    """Where the next slice of a long task starts; `0` when it is done."""
+
+    cursor: str
+
+
+class Clock(TypedDict):
+    """The time at which the script ran."""
+
+    now: int
+
+
+class Admitted(TypedDict):
+    """The letter of a `Verdict` for each request."""
+
+    verdicts: str
+
+
+class RecordOpened(TypedDict):
+    """Empty if the record had been applied before."""
+
+    opened: NotRequired[OpenedRun]
+
+
+class Steered(TypedDict):
+    """The run that was stopped, paused or resumed."""
+
+    run: str
+
+
+class Adopted(TypedDict):
+    """An imported crawl's run, with the number of its options or why it takes no requests."""
+
+    run: str
+    options: NotRequired[int]
+    over: NotRequired[str]
+
+
+class Exchange(TypedDict):
+    """New leases, the ids of those that could not be renewed, and the time until more."""
+
+    leases: Collection[GrantedLease]
+    lost: Collection[str]
+    wait: float
+
+
+class Borrowed(TypedDict):
+    """Empty if the permit was granted."""
+
+    wait: NotRequired[float]
+
+
+class AddressTurn(TypedDict):
+    """The time until the turn if one was taken, or else until the next try."""
+
+    taken: bool
+    wait: float
+
+
+class TicketAnswer(TypedDict):
+    """Whether a request may be one of its crawl's `max_pages`."""
+
+    answer: Literal["granted", "later", "never"]
+
+
+class RunOptions(TypedDict):
+    """A run's ids and one set of its options, as JSON. Empty once the run is deleted."""
+
+    ids: NotRequired[str]
+    options: NotRequired[str]
+
+
+class RobotsRules(TypedDict):
+    """An origin's packed robots.txt, unless it has expired."""
+
+    rules: NotRequired[str]
+
+
+class RememberedPage(TypedDict):
+    """What an earlier pass knew of a page, as JSON."""
+
+    page: NotRequired[str]
+
+
+class RememberedLinks(TypedDict):
+    """A slice of a seed's remembered URLs, with their depths."""
+
+    links: dict[str, str]
+    cursor: str
+
+
+class PostedAccounts(TypedDict):
+    """Each account's gain, allowance, stale pages, template and time of last change."""
+
+    accounts: dict[str, tuple[int, int, int, str, int]]
+
+
+class NewPhrases(TypedDict):
+    """A `1` for each phrase that is new, and a `0` for each that is not."""
+
+    new: str
+
+
+class JarCookies(TypedDict):
+    """A jar's cookies by identity."""
+
+    cookies: dict[str, str]
+
+
+class Woken(TypedDict):
+    """Whether more domains may wait to be made due."""
+
+    more: bool
+
+
+class DomainTuning(TypedDict):
+    """What the adaptive controller has found out; see `rules.Tuning`."""
+
+    windows: Windows
+    reason: str
+    safe: Windows
+    cut: bool
+    blocked: bool
+    window_ms: NotRequired[float]
+
+
+class TakenWork(TypedDict):
+    """Jobs to answer and runs to review, and the time until the next review."""
+
+    jobs: Collection[OutboxEntry]
+    runs: Collection[str]
+    claim: str
+    wait: float
+
+
+class Ticked(TypedDict):
+    """How many leases were reclaimed, and whether to call again at once."""
+
+    reclaimed: int
+    more: bool
+
+
+class Swept(TypedDict):
+    """How many of the domains are done, and how far the next one is."""
+
+    done: int
+    cursor: str
+
+
+class Retired(TypedDict):
+    """Whether the run may now be deleted."""
+
+    retired: bool
+
+
+class RunPart(TypedDict):
+    """What one partition has of a run. `fields` is its hash, as include/runs.lua describes."""
+
+    run: str
+    now: int
+    fields: dict[str, str]
+    skips: dict[str, str]
+    samples: dict[str, str]
+    domains: int
+    held_until: NotRequired[int]
+
+
+class ActiveRuns(TypedDict):
+    """A slice of the open runs, each as `<crawl> <run>`."""
+
+    entries: Collection[str]
+
+
+class Backlog(TypedDict):
+    """A run's waiting requests by domain."""
+
+    backlog: dict[str, int]
+    cursor: str
+
+
+class DescribedDomains(TypedDict):
+    """Those of the domains that have requests waiting."""
+
+    domains: dict[str, DescribedDomain]
+
+
+class QueueHead(TypedDict):
+    """The next requests of a queue, in order."""
+
+    entries: Collection[QueueEntry]
+
+
+class SurveyPart(TypedDict):
+    """One partition's share of a `Survey`."""
+
+    open: int
+    active: Collection[str]
+    recent: dict[str, str]
+    queued: int
+    spiders: Collection[str]
+    bans: Collection[str]
+    rules: dict[str, str]
+
+
+class Nodes(TypedDict):
+    """The live services, and the buckets of each tally, all as JSON."""
+
+    nodes: Collection[str]
+    tallies: dict[str, dict[str, str]]
+    now: int
+
+
+class Results(TypedDict):
+    """The latest pages and failures, each as `<time> <JSON>`, and pages by step of time."""
+
+    pages: Collection[str]
+    failures: Collection[str]
+    pace: dict[str, str]
+    now: int
+
+
+class KeptReply(TypedDict):
+    """A reply as JSON, if one has come."""
+
+    reply: NotRequired[str]

@@ -1,0 +1,368 @@
+"""A typed function for each Lua script, named as its file, whose header explains the fields.
+
+The functions have no bodies: `script` turns each into a call of `Store.run`. An optional field that
+is None is not sent. Lua encodes an empty list as `{}`, so a list in a reply is only a `Collection`.
+Times are Redis's, in milliseconds. tests/frontier/test_calls.py compares this file with the Lua.
+"""
+
+# mypy: disable-error-code="empty-body"
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+
+from crawlfleet.frontier import call_types as t
+from crawlfleet.frontier.reports import Report
+from crawlfleet.frontier.store import Store
+
+Fields = ParamSpec("Fields")
+Reply = TypeVar("Reply")
+
+
+def script(
+    declared: Callable[Fields, Reply],
+) -> Callable[Concatenate[Store, int, Fields], Awaitable[Reply]]:
+    """Make a declaration run the Lua script of its name, given a store and a partition first."""
+    name = declared.__name__
+
+    def call(store: Store, partition: int, /, *_: Any, **fields: Any) -> Awaitable[Any]:
+        return store.run(name, partition, **fields)
+
+    call.__dict__["__wrapped__"] = declared
+    return call
+
+
+async def everywhere(
+    call: Callable[Concatenate[Store, int, Fields], Awaitable[Reply]],
+    store: Store,
+    /,
+    *args: Fields.args,
+    **fields: Fields.kwargs,
+) -> list[Reply]:
+    """Make the same call in every partition."""
+    return await asyncio.gather(*(call(store, p, *args, **fields) for p in store.partitions))
+
+
+# Admitting requests
+
+
+@script
+def admit(
+    *,
+    when_full: bool,
+    run: str,
+    score: int,
+    domain_cap: int,
+    max_queued: int,
+    items: list[list[str]],
+    bypass: bool,
+    hop: bool,
+    ranked: bool,
+    spilled: bool,
+    follows: bool,
+    token: str | None,
+    size: int,
+    positions: list[int] | None,
+) -> t.Admitted: ...
+
+
+@script
+def count_spill(*, run: str, batch: str, size: int) -> object: ...
+
+
+@script
+def mark_seen(*, run: str, fingerprints: list[str]) -> object: ...
+
+
+# Opening and steering crawls
+
+
+@script
+def open_record(
+    *,
+    crawl: t.CrawlFields,
+    record: t.RecordPosition,
+    options: t.StoredOptions,
+    new_pass: bool,
+    lapse_ms: int,
+    max_pages: int | None,
+    expires: int | None,
+) -> t.RecordOpened: ...
+
+
+@script
+def close_record(
+    *,
+    crawl: t.CrawlFields,
+    record: t.RecordPosition,
+    run: str,
+    batch: t.SeedBatch | None,
+    lapse_ms: int,
+) -> object: ...
+
+
+@script
+def steer_crawl(
+    *, crawl: t.CrawlFields, record: t.RecordPosition, action: str, job: str
+) -> t.Steered: ...
+
+
+@script
+def adopt_crawl(
+    *,
+    crawl: t.CrawlFields,
+    stopped: bool,
+    expires: int | None,
+    options: t.StoredOptions | None,
+    lapse_ms: int,
+) -> t.Adopted: ...
+
+
+@script
+def hold_adopted(*, runs: list[str], lapse_ms: int | None) -> object: ...
+
+
+@script
+def copy_flags(
+    *, run: str, version: int, flags: dict[str, str | Literal[False]] | None = None
+) -> object: ...
+
+
+# Leasing
+
+
+@script
+def exchange(
+    *,
+    call: str,
+    reports: Sequence[Report],
+    renew: list[str],
+    want: int,
+    suspect: bool,
+    newest_first: bool,
+    spider: str,
+    egress_label: str | None,
+    policy: t.Policy,
+    lease_ms: int,
+) -> t.Exchange: ...
+
+
+@script
+def borrow(*, id: str, spider: str, domain: str, policy: t.Policy, lease_ms: int) -> t.Borrowed: ...
+
+
+@script
+def keep_egress_label(
+    *, spider: str, egress_label: str, lapse_ms: int, cursor: str | None
+) -> t.Cursor: ...
+
+
+@script
+def claim_address(*, address: str, gap: float) -> t.AddressTurn: ...
+
+
+@script
+def claim_ticket(*, run: str, request: str) -> t.TicketAnswer: ...
+
+
+@script
+def close_ticket(*, run: str, request: str, spent: bool) -> object: ...
+
+
+@script
+def count_pages(*, run: str, pages: int) -> object: ...
+
+
+# What crawlers share
+
+
+@script
+def read_options(*, run: str, number: int) -> t.RunOptions: ...
+
+
+@script
+def read_robots(*, origin: str) -> t.RobotsRules: ...
+
+
+@script
+def remember_page(
+    *, name: str, fingerprint: str, page: str | None = None, keep_ms: int | None = None
+) -> t.RememberedPage: ...
+
+
+@script
+def remember_links(
+    *,
+    name: str,
+    keep_ms: int,
+    add: list[str] | None = None,
+    depth: int | None = None,
+    cursor: str | None = None,
+) -> t.RememberedLinks: ...
+
+
+@script
+def post_accounts(
+    *,
+    run: str,
+    most_accounts: int,
+    most_gain: int,
+    most_debt: int,
+    entries: list[dict[str, str | int]],
+) -> t.PostedAccounts: ...
+
+
+@script
+def sketch_phrases(*, run: str, digests: list[str]) -> t.NewPhrases: ...
+
+
+@script
+def swap_cookies(*, run: str, jar: str, changes: dict[str, str | bool]) -> t.JarCookies: ...
+
+
+# Rules and bans
+
+
+@script
+def set_rule(
+    *, domain: str, rule: t.Rule | Literal[False] | None = None, ban: bool | None = None
+) -> t.Clock: ...
+
+
+@script
+def wake_banned(*, before: int) -> t.Woken: ...
+
+
+@script
+def read_tuning(*, domain: str, policy: t.Policy) -> t.DomainTuning: ...
+
+
+# The Redis monitor's work
+
+
+@script
+def post_job(*, job: str) -> object: ...
+
+
+@script
+def take_work(*, jobs: int, reviews: int, claim_ms: int) -> t.TakenWork: ...
+
+
+@script
+def finish_work(
+    *,
+    job: str | None = None,
+    run: str | None = None,
+    claim: str | None = None,
+    again: float | None = None,
+) -> object: ...
+
+
+@script
+def tick(*, lease_ms: int, everything: bool) -> t.Ticked: ...
+
+
+@script
+def finish_run(*, run: str, opens: int, job: str) -> object: ...
+
+
+@script
+def expire_run(*, run: str, job: str) -> object: ...
+
+
+@script
+def restore_set_aside(*, run: str, cursor: str) -> t.Cursor: ...
+
+
+@script
+def sweep_parked(*, run: str, cursor: str) -> t.Cursor: ...
+
+
+@script
+def sweep_queues(*, run: str, domains: list[str], cursor: str) -> t.Swept: ...
+
+
+@script
+def retire_run(*, run: str, retention_ms: float) -> t.Retired: ...
+
+
+@script
+def delete_run(*, run: str) -> object: ...
+
+
+# Reading the state of crawls
+
+
+@script
+def read_run(*, run: str | None = None, crawl: str | None = None) -> t.RunPart: ...
+
+
+@script
+def read_active(*, prefix: str, after: str | None) -> t.ActiveRuns: ...
+
+
+@script
+def read_backlog(
+    *,
+    run: str,
+    largest: int | None = None,
+    cursor: str | None = None,
+    domains: list[str] | None = None,
+) -> t.Backlog: ...
+
+
+@script
+def read_domains(*, run: str, domains: list[str], policy: t.Policy) -> t.DescribedDomains: ...
+
+
+@script
+def read_queue(*, spider: str, domain: str, count: int) -> t.QueueHead: ...
+
+
+@script
+def read_survey(*, most: int) -> t.SurveyPart: ...
+
+
+# Services and their replies
+
+
+@script
+def report_node(
+    *, id: str, node: str | None, lapse_ms: int, serial: int, counts: dict[str, int]
+) -> object: ...
+
+
+@script
+def read_nodes(*, tallies: bool | None = None) -> t.Nodes: ...
+
+
+@script
+def note_results(
+    *,
+    id: str,
+    serial: int,
+    pages: int,
+    step_ms: int,
+    steps: int,
+    latest: dict[str, list[str]],
+    keep: int,
+    keep_ms: int,
+) -> object: ...
+
+
+@script
+def read_results() -> t.Results: ...
+
+
+@script
+def expect_reply(*, uuid: str, keep_ms: int) -> t.Clock: ...
+
+
+@script
+def keep_reply(*, uuid: str, question: str, reply: str, keep: int, keep_ms: int) -> object: ...
+
+
+@script
+def take_reply(
+    *, uuid: str, question: str | None = None, since: int | None = None
+) -> t.KeptReply: ...
