@@ -15,7 +15,7 @@ help:
 	@echo "make test         run the tests; ARGS go to pytest"
 	@echo "make chaos        crawl under random faults; SEEDS=1-20 PAGES=20000"
 	@echo "make bench        measure beside the peers; ARGS go to benchmarks.throughput"
-	@echo "make lint         ruff, mypy and the import directions"
+	@echo "make lint         ruff, mypy, luacheck and the import directions"
 	@echo "make constraints  pin the newest versions of all dependencies"
 
 # Through the environment, so that neither make nor the shell reads the URL's punctuation.
@@ -50,6 +50,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tests.support.luacheck
 
 constraints: | $(BIN)/pip
 	$(BIN)/python -m venv --clear build/constraints

@@ -13,7 +13,7 @@ from crawlfleet.local.downloads import cached, conda_prefix
 from crawlfleet.local.server import free_port
 from crawlfleet.utils.errors import CrawlfleetError
 
-__all__ = ["CHECKOUT", "debian_docs", "free_port", "program", "unavailable"]
+__all__ = ["CHECKOUT", "debian_docs", "free_port", "program", "unavailable", "unpack_debian"]
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -46,13 +46,15 @@ def debian_docs(package: str) -> Path:
     if not shutil.which("apt-get"):
         unavailable(f"Debian's {package} is not installed, and there is no apt-get to fetch it")
     try:
-        unpack = functools.partial(_unpack, package)
+        unpack = functools.partial(unpack_debian, [package])
         return cached(package, f"Debian's {package}", "install that package", unpack) / docs
     except CrawlfleetError as error:
         unavailable(error)
 
 
-def _unpack(package: str, folder: Path) -> None:
+def unpack_debian(packages: list[str], folder: Path) -> None:
+    """Download Debian packages and unpack them into `folder`, which needs no root."""
+
     def run(*command: str | Path) -> None:
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if result.returncode:
@@ -67,8 +69,8 @@ def _unpack(package: str, folder: Path) -> None:
         "#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n"
     )
     run("apt-get", "-c", config, "update")
-    run("apt-get", "-c", config, "download", package)
-    (archive,) = folder.glob("*.deb")
-    run("dpkg", "-x", archive, folder)
-    archive.unlink()
+    run("apt-get", "-c", config, "download", *packages)
+    for archive in list(folder.glob("*.deb")):
+        run("dpkg", "-x", archive, folder)
+        archive.unlink()
     shutil.rmtree(lists)
