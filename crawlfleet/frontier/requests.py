@@ -63,8 +63,8 @@ class QueuedRequest:
     """The seed's site, once a request with credentials has left it."""
     site: str = ""
     """For a sitemap, the site that named it."""
-    doubt: str = ""
-    """What trap defence holds against a link."""
+    stale_template: str = ""
+    """For a link found on a page with nothing new, the account of that page's template."""
     lineage: str = ""
     """In an incremental crawl, names the seed and scope that the URL is remembered under."""
     visit: int = 0
@@ -91,7 +91,9 @@ class QueuedRequest:
             shared = len(commonprefix((self.url, referer)))  # noqa: RUF071
             referer = f"{shared},{referer[shared:]}"
         rare = _rare_values(self)
-        rest = any(rare) and {name: value for name, value in zip(_RARE, rare, strict=True) if value}
+        rest = any(rare) and {
+            name: value for name, value in zip(_STORED_NAMES, rare, strict=True) if value
+        }
         return (
             f"{self.sequence}{state}{kind}{self.run} {self.options} {self.depth} {self.url} "
             f"{referer} {self.ip} {jsonio.encode(rest).decode() if rest else ''}"
@@ -103,6 +105,7 @@ class QueuedRequest:
         if referer:
             shared, _, remainder = referer.partition(",")
             referer = url[: int(shared)] + remainder
+        rare = {_FIELD_NAMES[name]: v for name, v in jsonio.decode(rest).items()} if rest else {}
         return cls(
             kind=Kind(head[11].lower()),
             run=head[12:],
@@ -113,7 +116,7 @@ class QueuedRequest:
             referer=referer,
             ip=ip,
             sequence=head[:10],
-            **(jsonio.decode(rest) if rest else {}),
+            **rare,
         )
 
 
@@ -126,10 +129,13 @@ _RARE = (
     "as_get",
     "home",
     "site",
-    "doubt",
+    "stale_template",
     "lineage",
     "visit",
     "interval",
     "payload",
 )
 _rare_values = attrgetter(*_RARE)
+# The names in a member's JSON, which are part of the stored format.
+_STORED_NAMES = tuple({"stale_template": "doubt"}.get(name, name) for name in _RARE)
+_FIELD_NAMES = dict(zip(_STORED_NAMES, _RARE, strict=True))

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 import redis
 
+from crawlfleet.frontier.requests import QueuedRequest
 from crawlfleet.streams.kafka_overflow import KafkaOverflow
 from tests.released import stored_sites as sites
 from tests.support.fleet import CRAWLFLEET, command, json_lines
@@ -127,3 +128,13 @@ def test_a_stored_cluster_finishes_every_kind_of_work(redis_server, dns, make_fl
 async def put_into_overflow(settings, batch: bytes) -> None:
     async with KafkaOverflow(settings) as overflow:
         await overflow.put(batch)
+
+
+def test_a_stored_request_is_written_back_as_it_was_stored():
+    commands = json_lines((DATA / "cluster.jsonl").read_text())
+    members = [words[3] for words in commands if words[1].endswith(":queue")]
+    requests = [QueuedRequest.decode(member) for member in members]
+
+    assert sum(bool(request.stale_template) for request in requests) > 50
+    # The eleventh character says whether the request has been leased, which `encode` decides anew.
+    assert [request.encode()[11:] for request in requests] == [member[11:] for member in members]

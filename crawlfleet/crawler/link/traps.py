@@ -69,7 +69,9 @@ class TrapDefence(PageStage):
         if not _is_subject(request):
             return None
         book = self._book(request)
-        if not request.doubt and not (self._novelty.is_large(book) and self._doubt(book, request)):
+        if not request.stale_template and not (
+            self._novelty.is_large(book) and self._doubt(book, request)
+        ):
             return None
         await self._refresh(book, request)
         return self._refusal(book, request)
@@ -80,13 +82,13 @@ class TrapDefence(PageStage):
         if not _is_subject(request):
             return None
         book = self._book(request)
-        if not request.doubt and not self._novelty.is_large(book):
+        if not request.stale_template and not self._novelty.is_large(book):
             return None
         # "Not modified", or a site that is down or refuses us, says nothing of the page.
         if page.status >= 300 and page.status not in (404, 410) and not document.links:
             return None
         patterns = patterns_of(request.url)
-        pace = self._novelty.pace_of(book, patterns[0], request.doubt, leads_on=leads_on)
+        pace = self._novelty.pace_of(book, patterns[0], request.stale_template, leads_on=leads_on)
         if pace is None or not (pages := pace.take()):
             return None
         sources = patterns_of(request.referer) if request.referer else ("",)
@@ -109,7 +111,7 @@ class TrapDefence(PageStage):
             return "trap_repeating_path"
         if reading is None or reading.new or (book := self._book(link)) != self._book(parent):
             return None
-        link.doubt = reading.template
+        link.stale_template = reading.template
         return self._refusal(book, link)
 
     async def enter(self, request: QueuedRequest, reading: Reading | None, queued: int) -> None:
@@ -153,7 +155,7 @@ class TrapDefence(PageStage):
             if account.spent:
                 return "trap_pattern"
         # A template covers much of a site, so either the page or the pattern must itself be stale.
-        if link.doubt or any(account.gain < 0 for account in accounts):
+        if link.stale_template or any(account.gain < 0 for account in accounts):
             template = self._accounts.get(book, doubt)
             if template and template.spent:
                 return "trap_template"
@@ -161,8 +163,8 @@ class TrapDefence(PageStage):
 
     def _doubt(self, book: Book, link: QueuedRequest) -> str:
         """The account of the template that a doubted link was found on; else nothing."""
-        if link.doubt:
-            return link.doubt
+        if link.stale_template:
+            return link.stale_template
         source = self._streak(book, self._names(book, link.referer))
         return source.template if source else ""
 
