@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from crawlfleet.client.batching import SEEDS_PER_RECORD, is_crawl
 from crawlfleet.frontier.options import LINK_SPIDER, Crawl
 from crawlfleet.plugins.registry import parse_json, validate
+from crawlfleet.seeds.reader import BadLine, Request, read_seeds
 from crawlfleet.utils.errors import InvalidRequest, UsageError
 from crawlfleet.utils.jsonio import Record
-from crawlfleet.web.seeds import BadLine, Request, read_seeds
 from crawlfleet.web.urls import parse_seed
 
 

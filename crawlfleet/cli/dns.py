@@ -11,11 +11,11 @@ import typer
 
 from crawlfleet.cli.redis_errors import repeatable
 from crawlfleet.net import dns_store
+from crawlfleet.seeds.reader import BadLine, Request, Seed, read_seeds
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError, UsageError
 from crawlfleet.utils.redis_client import Redis, connect
-from crawlfleet.web.seeds import BadLine, Request, Seed, read_seeds
 from crawlfleet.web.urls import host_of, normal_host
 
 DAY = 86400

@@ -15,6 +15,7 @@ from crawlfleet.cli.options import KafkaHosts
 from crawlfleet.client.answers import Answers
 from crawlfleet.client.batching import Batcher, checked, is_crawl
 from crawlfleet.plugins.registry import parse_json, validate
+from crawlfleet.seeds.reader import BadLine, Request, Seed, SeedFileError, read_seeds
 from crawlfleet.streams.errors import KafkaUnavailable
 from crawlfleet.streams.feeder import Feeder
 from crawlfleet.streams.tail import Tail
@@ -22,7 +23,6 @@ from crawlfleet.streams.topics import Topics
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError, InvalidRequest, UsageError
 from crawlfleet.utils.jsonio import Record
-from crawlfleet.web.seeds import BadLine, Request, Seed, SeedFileError, read_seeds
 
 
 def feed(

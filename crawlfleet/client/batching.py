@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.plugins.registry import validate
+from crawlfleet.seeds.entries import Seed
 from crawlfleet.utils.errors import InvalidRequest
 from crawlfleet.utils.jsonio import Record, encode
-from crawlfleet.web.seeds import Seed
 
 SEEDS_PER_RECORD = 1000
 # With these, a record of seeds also fits a topic that has Kafka's default limit of 1 MB.

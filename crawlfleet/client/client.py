@@ -11,6 +11,7 @@ from crawlfleet.client.batching import Batcher, checked, crawl_of, is_crawl
 from crawlfleet.client.handle import CrawlHandle
 from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.plugins.registry import validate
+from crawlfleet.seeds.entries import Seed
 from crawlfleet.streams.feeder import Feeder
 from crawlfleet.streams.lag import end_offsets
 from crawlfleet.streams.tail import Tail
@@ -18,7 +19,6 @@ from crawlfleet.streams.topics import Topics
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import InvalidRequest, UsageError
 from crawlfleet.utils.jsonio import Record
-from crawlfleet.web.seeds import Seed
 
 
 class Client:

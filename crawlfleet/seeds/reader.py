@@ -1,13 +1,13 @@
-"""Reads seed files as people save them; docs/seed-files.md lists the forms."""
+"""Opens a seed file, and hands it to the reader for its format."""
 
 import re
 from collections.abc import Iterator
 from typing import IO
 
-from crawlfleet.web.seeds_entries import COMMENT_MARKS, BadLine, Entry, Request, Seed
-from crawlfleet.web.seeds_json import is_json, read_json_document, read_json_lines
-from crawlfleet.web.seeds_table import read_table
-from crawlfleet.web.seeds_text import SeedFileError, numbered_lines, open_text
+from crawlfleet.seeds.entries import COMMENT_MARKS, BadLine, Entry, Request, Seed
+from crawlfleet.seeds.json_values import is_json, read_json_document, read_json_lines
+from crawlfleet.seeds.table import read_table
+from crawlfleet.seeds.text import SeedFileError, numbered_lines, open_text
 
 __all__ = ["BadLine", "Request", "Seed", "SeedFileError", "read_seeds"]
 

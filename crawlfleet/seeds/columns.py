@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from crawlfleet.web.seeds_entries import BARE_HOST, HAS_SCHEME, is_ip_name, seed_name_rank
+from crawlfleet.seeds.entries import BARE_HOST, HAS_SCHEME, is_ip_name, seed_name_rank
 
 DELIMITERS = "\t;,|"
 # What a cell looks like, as its weight in the choice of the seeds' column.
@@ -18,12 +18,14 @@ IP_LIKE = re.compile(r"\d+(?:\.\d+){3,}|[\da-f]*:[\da-f]*:[\da-f:.]*(?<!\d\d:\d\
 
 
 class Columns(NamedTuple):
+    """The layout of a table: its delimiter, its width, and where the URL and the address are."""
+
     delimiter: str
     width: int
     url: int
     ip: int | None
     named: bool
-    """Whether a header says so, in which case other columns may hold URLs too."""
+    """Whether a header names the URL's column. Only then may other columns hold URLs too."""
 
 
 def split(text: str, delimiter: str) -> list[str]:
@@ -47,7 +49,7 @@ def kind(cell: str) -> int:
 
 
 def named_columns(header: str, rows: Sequence[str]) -> Columns | None:
-    """The columns of a table with this header, if the rows bear it out."""
+    """The columns of a table with this header, or None if the rows do not match it."""
     delimiter = max(DELIMITERS, key=lambda d: len(split(header, d)))
     names = split(header, delimiter)
     table = [split(row, delimiter) for row in rows]

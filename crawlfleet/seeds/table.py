@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from crawlfleet.web.seeds_columns import (
+from crawlfleet.seeds.columns import (
     ADDRESS,
     DELIMITERS,
     IP_LIKE,
@@ -17,7 +17,7 @@ from crawlfleet.web.seeds_columns import (
     named_columns,
     split,
 )
-from crawlfleet.web.seeds_entries import (
+from crawlfleet.seeds.entries import (
     COMMENT_MARKS,
     BadLine,
     Seed,
@@ -68,7 +68,7 @@ def read_table(lines: Iterator[Row]) -> Iterator[Seed | BadLine]:
 
 
 def read_row(number: int, text: str) -> Seed | BadLine:
-    """A row whose neighbours say nothing of its columns."""
+    """Read one row by itself, for a file whose rows share no columns."""
     if not _SEPARATOR.search(text):
         return make_seed(number, text)
     text = _COMMENT.sub("", text).strip()
@@ -154,7 +154,7 @@ def _find_start(sample: list[Row]) -> tuple[int, str | None]:
     first = seeded.index(True) if any(seeded) else len(texts)
     headers = [i for i, text in enumerate(texts) if not seeded[i] and _is_header(text)]
     above = [i for i in headers if i < first]
-    # A title such as `seeds.csv` looks like a seed; only a plain header below it gives it away.
+    # A title such as `seeds.csv` looks like a seed; it is a title only if a plain header follows.
     below = [i for i in headers if first < i <= first + 2 and _is_header(texts[i], plainly=True)]
     plain = [i for i in above if _is_header(texts[i], plainly=True) or _cells(texts[i])[1:]]
     if candidates := plain or below[:1] or above:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import IO, Any, NoReturn
 
-from crawlfleet.web.seeds_entries import (
+from crawlfleet.seeds.entries import (
     COMMENT_MARKS,
     BadLine,
     Entry,
@@ -16,8 +16,8 @@ from crawlfleet.web.seeds_entries import (
     make_seed,
     seed_name_rank,
 )
-from crawlfleet.web.seeds_table import read_row
-from crawlfleet.web.seeds_text import MAX_LINE
+from crawlfleet.seeds.table import read_row
+from crawlfleet.seeds.text import MAX_LINE
 
 CHUNK = 256 * 1024
 # An object with one of these is a request; any other key is just a further column.
@@ -84,7 +84,7 @@ def read_json_document(head: str, rest: IO[str]) -> Iterator[Entry]:
 
 
 class _Window:
-    """The part of a document that is being read."""
+    """Holds the part of a JSON document that is being read, so that a large one is streamed."""
 
     def __init__(self, head: str, rest: IO[str]) -> None:
         self._text, self._rest = head, rest

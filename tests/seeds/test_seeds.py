@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawlfleet.plugins.crawl import CrawlPlugin
-from crawlfleet.web.seeds import BadLine, Request, Seed, SeedFileError, read_seeds
+from crawlfleet.seeds.reader import BadLine, Request, Seed, SeedFileError, read_seeds
 
 A, B = "http://a.test/", "http://b.test/"
 IP = "192.0.2.1"

@@ -8,6 +8,8 @@ from crawlfleet.web.urls import parse_seed, shown
 
 
 class Seed(NamedTuple):
+    """A URL to start from, and the line of the file that names it."""
+
     line: int
     url: str
     ip: str | None = None
@@ -21,15 +23,17 @@ class Request(NamedTuple):
 
 
 class BadLine(NamedTuple):
+    """A line that could not be read, and what is wrong with it."""
+
     line: int
     reason: str
 
 
 Entry = Seed | Request | BadLine
 
-# The last is the fence round a list that was pasted from a chat.
+# A list that was pasted from a chat may be enclosed in lines of three backticks.
 COMMENT_MARKS = ("#", "// ", "```")
-# Without `http://`, only this much makes text a host: to a URL parser, `Total` and `3.5` are too.
+# What counts as a host without `http://`. A URL parser would also accept `Total` and `3.5`.
 BARE_HOST = re.compile(
     r"""(?: (?:[\w-]+\.)+ (?:[^\W\d_]{2,}|xn--[\w-]+) \.?
           | \d{1,3}(?:\.\d{1,3}){3} | \[[\da-f:.]+\] | localhost | [^\W\d][\w-]*(?=:\d+(?:/|$)) )

@@ -1,0 +1,1 @@
+"""Reads seed files as people save them; docs/seed-files.md lists the forms."""
