@@ -94,8 +94,9 @@ def test_reading_stops_at_the_size_limit():
 
 
 @pytest.mark.parametrize("junk", [b"<a>", b"&&&"])
-def test_reading_stops_at_endless_junk_and_keeps_what_came_before(junk):
-    assert paths(ONE.removesuffix(b"</urlset>") + junk * 500_000 + ONE) == ["/1"]
+def test_a_long_run_of_junk_loses_no_entry(junk):
+    body = ONE.removesuffix(b"</urlset>") + junk * 1_000_000 + ONE.replace(b"/1", b"/2")
+    assert paths(body) == ["/1", "/2"]
 
 
 WORDS = st.sampled_from(
