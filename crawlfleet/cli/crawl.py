@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from crawlfleet.cli.crawl_flags import AddedOptions
 from crawlfleet.cli.crawl_requests import CrawlRequests
 from crawlfleet.cli.messages import counted, tell
 from crawlfleet.cli.options import SpiderOption
@@ -23,17 +24,32 @@ from crawlfleet.web.urls import host_of
 
 
 def crawl(
-    urls: Annotated[
-        list[str] | None, typer.Argument(metavar="[URL]...", help="Where to start.")
-    ] = None,
+    urls: Annotated[list[str] | None, typer.Argument(metavar="URL", help="Where to start.")] = None,
     file: Annotated[
         str | None, typer.Option("--urls", metavar="FILE", help="A file of seeds; - is stdin.")
     ] = None,
     depth: Annotated[
         int | None,
-        typer.Option(min=-1, help="Levels of links to follow: by default all, or none for --urls."),
+        typer.Option(
+            min=-1, help="Levels of links to follow: by default all (-1), or 0 for --urls."
+        ),
     ] = None,
     max_pages: Annotated[int | None, typer.Option(min=0, help="Stop after this many.")] = None,
+    include: Annotated[
+        list[str] | None,
+        typer.Option(metavar="REGEX", help="Follow only links that match. May be repeated."),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="REGEX", help="Follow no link that matches. May be repeated."),
+    ] = None,
+    header: Annotated[
+        list[str] | None,
+        typer.Option("--header", "-H", metavar="'Name: value'", help="Send it. May be repeated."),
+    ] = None,
+    sitemaps: Annotated[
+        bool, typer.Option("--sitemaps", help="Also crawl what each site's sitemaps list.")
+    ] = False,
     rate: Annotated[
         str | None,
         typer.Option(metavar="SPEC", help="Per domain: 1/1 (default), 5/1,200/60, none."),
@@ -68,7 +84,9 @@ def crawl(
         raise UsageError(f"{output} is both --urls and --output; write to another file")
     settings = load_settings(rate=rate)
     flags = {"maxdepth": depth, "max_pages": max_pages, "incremental": incremental or None}
-    source = CrawlRequests(urls or [], request, flags, _spider_name(spider))
+    flags["sitemaps"] = sitemaps or None
+    added = AddedOptions(include or (), exclude or (), header or ())
+    source = CrawlRequests(urls or [], request, flags, _spider_name(spider), added)
     requests = source.read(file, tell)
     # A bad file is reported before anything is started or overwritten.
     first = [next(requests, None) for _ in range(2 if urls and file else 1)]

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Iterator
 
-from crawlfleet.client.batching import SEEDS_PER_RECORD, is_crawl
+from crawlfleet.cli.crawl_flags import AddedOptions
+from crawlfleet.client.batching import SEEDS_PER_RECORD, is_crawl, with_attrs
 from crawlfleet.frontier.options import LINK_SPIDER, Crawl
 from crawlfleet.plugins.registry import parse_json, validate
 from crawlfleet.seeds.reader import BadLine, Request, read_seeds
@@ -13,9 +14,15 @@ from crawlfleet.web.urls import parse_seed
 
 
 class CrawlRequests:
-    """Raises UsageError for bad arguments. Flags win over `--request`."""
+    """The requests for typed URLs and for a seed file. Raises UsageError for bad arguments.
 
-    def __init__(self, urls: list[str], request: str, flags: Record, spiderid: str) -> None:
+    `flags` replace the same fields of `--request`, and `added` comes on top of both.
+    """
+
+    def __init__(
+        self, urls: list[str], request: str, flags: Record, spiderid: str, added: AddedOptions
+    ) -> None:
+        self._added = added
         try:
             self.typed = [parse_seed(url) for url in urls]
         except ValueError as error:
@@ -30,7 +37,9 @@ class CrawlRequests:
                 raise InvalidRequest(
                     "spiderid", f"must be {spiderid}, unless --spider names another"
                 )
-            validate(self._shared | {"url": "http://example.com/"})
+            example = self._shared | {"url": "http://example.com/"}
+            validate(example)
+            validate(added.added_to(example))
         except InvalidRequest as error:
             raise UsageError(f"bad option: {error}") from None
         self.crawl = Crawl(spiderid, self._shared["appid"], self._shared["crawlid"])
@@ -43,35 +52,44 @@ class CrawlRequests:
         elif not file:
             yield self._complete({"start": True}, depth=-1)
         seeds: list[object] = []
+        attrs: Record | None = None
         for entry in read_seeds(file) if file else ():
-            problem: object = None
-            if isinstance(entry, BadLine):
-                problem = entry.reason
-            elif isinstance(entry, Request):
-                try:
+            try:
+                if isinstance(entry, BadLine):
+                    raise InvalidRequest(None, entry.reason)
+                if isinstance(entry, Request):
                     yield self._checked(entry.fields)
-                except InvalidRequest as error:
-                    problem = error
-            else:
-                seeds.append({"url": entry.url, "ip": entry.ip} if entry.ip else entry.url)
-            if problem:
+                    continue
+                # A row's cells are text, which is always valid. A record's attrs may be anything.
+                if entry.attrs and not all(isinstance(v, str) for v in entry.attrs.values()):
+                    self._checked({"url": entry.url, "attrs": entry.attrs})
+            except InvalidRequest as error:
                 self.bad_lines += 1
-                tell(f"line {entry.line}: {problem}")
+                tell(f"line {entry.line}: {error}")
+                continue
+            # `attrs` belong to a request, so only seeds with the same ones can share it.
+            if seeds and entry.attrs != attrs:
+                yield self._of_seeds(seeds, attrs)
+                seeds = []
+            attrs = entry.attrs
+            seeds.append({"url": entry.url, "ip": entry.ip} if entry.ip else entry.url)
             if len(seeds) == SEEDS_PER_RECORD:
-                yield self._complete({"urls": seeds}, depth=0)
+                yield self._of_seeds(seeds, attrs)
                 seeds = []
         if seeds:
-            yield self._complete({"urls": seeds}, depth=0)
+            yield self._of_seeds(seeds, attrs)
+
+    def _of_seeds(self, seeds: list[object], attrs: Record | None) -> Record:
+        return with_attrs(self._complete({"urls": seeds}, depth=0), attrs)
 
     def _checked(self, fields: Record) -> Record:
         if not is_crawl(fields):
             raise InvalidRequest(None, "it is not a crawl request; send it with `crawlfleet feed`")
-        request = self._complete(fields, depth=0)
-        validate(request)
-        return request
+        validate(self._shared | fields | self.crawl.ids)
+        return self._complete(fields, depth=0)
 
     def _complete(self, fields: Record, depth: int) -> Record:
-        request = self._shared | fields | self.crawl.ids
+        request = self._added.added_to(self._shared | fields | self.crawl.ids)
         if self.crawl.spiderid != LINK_SPIDER:
             return request
         return {"maxdepth": depth, "same_site": not request.get("allowed_domains")} | request

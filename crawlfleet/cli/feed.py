@@ -13,7 +13,7 @@ from crawlfleet.cli.feed_wait import print_answers
 from crawlfleet.cli.messages import CLEAR_LINE, counted, tell
 from crawlfleet.cli.options import KafkaHosts
 from crawlfleet.client.answers import Answers
-from crawlfleet.client.batching import Batcher, checked, is_crawl
+from crawlfleet.client.batching import Batcher, checked, is_crawl, with_attrs
 from crawlfleet.plugins.registry import parse_json, validate
 from crawlfleet.seeds.reader import BadLine, Request, Seed, SeedFileError, read_seeds
 from crawlfleet.streams.errors import KafkaUnavailable
@@ -123,7 +123,14 @@ class _Reader:
                 if not shared_is_valid:
                     self._check_shared(entry)
                     shared_is_valid = True
-                yield entry
+                try:
+                    if entry.attrs:
+                        request = with_attrs(self.shared, entry.attrs) | {"urls": [entry.url]}
+                        checked(request, self._limit)
+                except InvalidRequest as error:
+                    self._report(entry.line, error)
+                else:
+                    yield entry
             elif isinstance(entry, BadLine):
                 self._report(entry.line, entry.reason)
             else:

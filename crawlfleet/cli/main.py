@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from crawlfleet.cli.help import PlainHelpGroup, global_options
 from crawlfleet.utils.errors import CrawlfleetError
 
 # Command name: `module:attribute` in this package, either a function or a group of them.
@@ -35,7 +36,7 @@ COMMANDS = {
 
 def build_app(names: list[str]) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-    app.callback(help="A distributed crawl cluster on Kafka, Redis and Scrapy.")(lambda: None)
+    app.callback(cls=PlainHelpGroup)(global_options)
     for name in names:
         module, _, attribute = COMMANDS[name].partition(":")
         command = getattr(importlib.import_module(f"crawlfleet.cli.{module}"), attribute)

@@ -28,6 +28,11 @@ def is_crawl(request: Record) -> bool:
     return seeded and "action" not in request
 
 
+def with_attrs(request: Record, attrs: Record | None) -> Record:
+    """The request, with a seed's own `attrs` merged over those that it has."""
+    return request | {"attrs": (request.get("attrs") or {}) | attrs} if attrs else request
+
+
 def checked(request: Record, limit: int) -> bytes:
     """The request as it will be sent. Raises InvalidRequest, also if it is above `limit` bytes."""
     validate(request)
@@ -53,10 +58,15 @@ class Batcher:
         self._id = uuid.uuid4().hex
         self._seeds: list[str | dict[str, str]] = []
         self._seed_bytes = 0
+        self._seed_attrs: Record | None = None
         self._held: dict[CrawlIds, Record] = {}
         self._open: set[CrawlIds] = set()
 
     def add_seed(self, seed: Seed) -> None:
+        # `attrs` belong to a request, so only seeds with the same ones can share a record.
+        if seed.attrs != self._seed_attrs:
+            self._pack_seeds()
+            self._seed_attrs = seed.attrs
         self._seeds.append({"url": seed.url, "ip": seed.ip} if seed.ip else seed.url)
         self._seed_bytes += len(seed.url)
         if len(self._seeds) == SEEDS_PER_RECORD or self._seed_bytes > URL_BYTES_PER_RECORD:
@@ -82,7 +92,7 @@ class Batcher:
     def _pack_seeds(self) -> None:
         if self._seeds:
             urls, self._seeds, self._seed_bytes = self._seeds, [], 0
-            self._hold({**self._shared, "urls": urls})
+            self._hold({**with_attrs(self._shared, self._seed_attrs), "urls": urls})
 
     def _hold(self, request: Record) -> None:
         self._release(crawl_of(request))

@@ -6,7 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from crawlfleet.seeds.entries import BARE_HOST, HAS_SCHEME, is_ip_name, seed_name_rank
+from crawlfleet.seeds.entries import (
+    BARE_HOST,
+    HAS_SCHEME,
+    is_ip,
+    is_ip_name,
+    letters,
+    seed_name_rank,
+)
 
 DELIMITERS = "\t;,|"
 # What a cell looks like, as its weight in the choice of the seeds' column.
@@ -26,6 +33,8 @@ class Columns(NamedTuple):
     ip: int | None
     named: bool
     """Whether a header names the URL's column. Only then may other columns hold URLs too."""
+    attrs: tuple[tuple[int, str], ...] = ()
+    """The index and the name of each column that goes into the seeds' `attrs`."""
 
 
 def split(text: str, delimiter: str) -> list[str]:
@@ -53,7 +62,7 @@ def named_columns(header: str, rows: Sequence[str]) -> Columns | None:
     delimiter = max(DELIMITERS, key=lambda d: len(split(header, d)))
     names = split(header, delimiter)
     table = [split(row, delimiter) for row in rows]
-    if len(names) < 2 or not any(len(cells) >= len(names) for cells in table):
+    if len(names) < 2 or not any(len(cells) >= 2 for cells in table):
         return None
     scores = _scores(table, len(names))
     ranks = {i: rank for i, name in enumerate(names) if (rank := seed_name_rank(name)) is not None}
@@ -62,8 +71,34 @@ def named_columns(header: str, rows: Sequence[str]) -> Columns | None:
         return None
     url = min(filled, key=ranks.__getitem__)
     named_ip = next((i for i, name in enumerate(names) if is_ip_name(name)), None)
-    ip = _ip_column(table, len(names), url) if named_ip is None else named_ip
-    return Columns(delimiter, len(names), url, ip, named=True)
+    ip = _unnamed_ip_column(table, names, url) if named_ip is None else named_ip
+    others = [(i, name) for i, name in enumerate(names) if name and i not in (url, ip)]
+    return Columns(delimiter, len(names), url, ip, named=True, attrs=_numbered_apart(others))
+
+
+def _unnamed_ip_column(table: list[list[str]], names: list[str], url: int) -> int | None:
+    """A column of addresses under some other name than `ip`."""
+    column = _ip_column(table, len(names), url)
+    if column is None:
+        # Such a column may be empty in all the rows that were sampled.
+        empty = (i for i, name in enumerate(names) if letters(name) == "address" and i != url)
+        return next((i for i in empty if len(names) == 2 and not any(_values(table, i))), None)
+    if letters(names[column]) in ("", "address"):
+        return column
+    values = _values(table, column)
+    if sum(map(is_ip, values)) * 2 <= len(values):
+        return None
+    return column
+
+
+def _numbered_apart(columns: list[tuple[int, str]]) -> tuple[tuple[int, str], ...]:
+    """A name that is repeated gets its column's number, as in `tag` and `tag_3`."""
+    indexes: dict[str, int] = {}
+    for index, name in columns:
+        while name in indexes:
+            name += f"_{index + 1}"
+        indexes[name] = index
+    return tuple((index, name) for name, index in indexes.items())
 
 
 def guess_columns(rows: Sequence[str]) -> Columns | None:
@@ -105,9 +140,13 @@ def _scores(table: list[list[str]], width: int) -> list[int]:
     return [sum(kind(cells[i]) for cells in table if i < len(cells)) for i in range(width)]
 
 
+def _values(table: list[list[str]], column: int) -> list[str]:
+    return [cells[column] for cells in table if column < len(cells) and cells[column]]
+
+
 def _ip_column(table: list[list[str]], width: int, url: int) -> int | None:
     for column in range(width):
-        values = [cells[column] for cells in table if column < len(cells) and cells[column]]
+        values = _values(table, column)
         addresses = sum(IP_LIKE.fullmatch(value) is not None for value in values)
         if column != url and addresses and addresses * 3 >= len(values):
             return column

@@ -1,10 +1,14 @@
 """What a seed file's lines turn out to be, and the rules that all its formats share."""
 
 import ipaddress
+import logging
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from crawlfleet.web.urls import parse_seed, shown
+from crawlfleet.web.urls import parse_seed, resolve, shown
+
+logger = logging.getLogger(__name__)
 
 
 class Seed(NamedTuple):
@@ -13,6 +17,8 @@ class Seed(NamedTuple):
     line: int
     url: str
     ip: str | None = None
+    attrs: dict[str, Any] | None = None
+    """The other columns of its row, or the `attrs` of an earlier crawl's record."""
 
 
 class Request(NamedTuple):
@@ -41,6 +47,7 @@ BARE_HOST = re.compile(
     re.I | re.X,
 )
 HAS_SCHEME = re.compile(r"(?:https?:)?//", re.I)
+_OTHER_SCHEME = re.compile(r"(?!https?:)[a-z][a-z0-9+.-]*+:(?!\d+(?:/|$))", re.I)
 _IPV4 = re.compile(
     r"(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(?:25[0-5]|2[0-4]\d|1?\d?\d)", re.A
 )
@@ -71,6 +78,32 @@ def make_seed(line: int, text: str, ip: str = "") -> Seed | BadLine:
     if not is_ip(ip):
         return BadLine(line, f"{shown(ip)} is not one IP address; correct it or leave it empty")
     return Seed(line, url, ip)
+
+
+def link_seed(line: int, href: str, base: str | None = None) -> Iterator[Seed | BadLine]:
+    """The seed for a link in a document, or just a logged note if it is not to a web page."""
+    href = href.strip()
+    if scheme := _OTHER_SCHEME.match(href):
+        logger.warning("line %d: a %s link is passed over", line, scheme[0][:30])
+    elif href.startswith("#"):
+        logger.warning("line %d: a link within the file is passed over", line)
+    elif base or href.lower().startswith(("http:", "https:", "//")):
+        yield make_seed(line, resolve(href, base) or href)
+    else:
+        yield BadLine(line, f"{shown(href)} is a relative link; write the whole URL")
+
+
+def without_repeats(entries: Iterator[Entry]) -> Iterator[Entry]:
+    """Each seed once. Documents repeat links, and a seed that is given twice is fetched twice."""
+    # Hashes take less memory than URLs.
+    seen: set[int] = set()
+    for entry in entries:
+        if isinstance(entry, Seed):
+            key = hash((entry.url, entry.ip, repr(entry.attrs)))
+            if key in seen:
+                continue
+            seen.add(key)
+        yield entry
 
 
 def is_ip(text: str) -> bool:

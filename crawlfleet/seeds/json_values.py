@@ -16,6 +16,7 @@ from crawlfleet.seeds.entries import (
     make_seed,
     seed_name_rank,
 )
+from crawlfleet.seeds.results import is_result, result_seed
 from crawlfleet.seeds.table import read_row
 from crawlfleet.seeds.text import MAX_LINE
 
@@ -158,7 +159,9 @@ def _object_entries(line: int, fields: dict[str, Any]) -> Iterator[Entry]:
     is_request, seed_keys, ip_keys = _classify(tuple(fields))
     seed = next((fields[key] for key in seed_keys if fields[key]), None)
     lists = [value for value in fields.values() if isinstance(value, list) and value]
-    if is_request:
+    if is_result(fields):
+        yield from result_seed(line, fields)
+    elif is_request:
         yield Request(line, fields)
     elif isinstance(seed, str):
         ip = next((fields[key] for key in ip_keys if fields[key]), "")

@@ -59,12 +59,23 @@ def read_table(lines: Iterator[Row]) -> Iterator[Seed | BadLine]:
             logger.warning("line %d is taken for a title, and not crawled: %s", number, shown(text))
     texts = [text for _, text in sample[start:]]
     columns = (named_columns(header, texts) if header else None) or guess_columns(texts)
+    if header and columns and columns.named and columns.ip is not None:
+        name = split(header, columns.delimiter)[columns.ip]
+        if not is_ip_name(name):
+            logger.warning("the column %r is taken for the hosts' IP addresses", name)
     if columns is None and len(texts) > 1 and all("," in t or ";" in t for t in texts):
         logger.warning("commas and semicolons are read as part of the URLs; if not, add a header")
     for number, text in chain(sample[start:], rows):
         # Files that were joined repeat their header.
         if text != header:
             yield _read_cells(number, text, columns) if columns else read_row(number, text)
+
+
+def has_named_columns(head: str) -> bool:
+    """Whether a file that starts so is a table, with a header that names the seeds' column."""
+    sample = list(islice(_rows(enumerate(head.split("\n"))), SAMPLE_ROWS))
+    start, header = _find_start(sample)
+    return header is not None and named_columns(header, [t for _, t in sample[start:]]) is not None
 
 
 def read_row(number: int, text: str) -> Seed | BadLine:
@@ -89,12 +100,13 @@ def read_row(number: int, text: str) -> Seed | BadLine:
 
 
 def _read_cells(number: int, text: str, columns: Columns) -> Seed | BadLine:
-    delimiter, width, url, ip, named = columns
+    delimiter, width, url, ip, named, _ = columns
     cells = split(text, delimiter)
     while len(cells) > width and not cells[-1]:
         cells.pop()
     if len(cells) < width and (len(cells) == 1 or not named or len(cells) <= url):
-        return read_row(number, text)
+        seed = read_row(number, text)
+        return _with_attrs(seed, [], columns) if columns.attrs and isinstance(seed, Seed) else seed
     if (extra := len(cells) - width) > 0:
         if not (url < len(cells) and PAST_HOST.match(cells[url]) and delimiter != "\t"):
             if not named:
@@ -104,15 +116,26 @@ def _read_cells(number: int, text: str, columns: Columns) -> Seed | BadLine:
         elif _may_run_on(cells, columns):
             return _unquoted(number, columns)
     address = cells[ip] if ip is not None and ip < len(cells) else ""
-    if ip is None or not named:
+    if not named:
         others = [cell for i, cell in enumerate(cells) if i not in (url, ip) and not cell.isdigit()]
-        if not named and (own := kind(cells[url])) and any(kind(c) >= own for c in others):
+        if (own := kind(cells[url])) and any(kind(c) >= own for c in others):
             return BadLine(number, "several URLs; put one on a line, or head their column `url`")
         # An address column may be empty in all the rows that were sampled.
         address = address or next(filter(IP_LIKE.fullmatch, others), "")
-    if " #" not in text:
-        return make_seed(number, cells[url], address)
-    return make_seed(number, _COMMENT.sub("", cells[url]), _COMMENT.sub("", address))
+    if " #" in text:
+        seed = make_seed(number, _COMMENT.sub("", cells[url]), _COMMENT.sub("", address))
+    else:
+        seed = make_seed(number, cells[url], address)
+    return _with_attrs(seed, cells, columns) if columns.attrs and isinstance(seed, Seed) else seed
+
+
+def _with_attrs(seed: Seed, cells: list[str], columns: Columns) -> Seed:
+    if len(cells) > columns.width:
+        message = "line %d has more cells than the header, so it gets no attrs; put text in quotes"
+        logger.warning(message, seed.line)
+        return seed
+    attrs = {name: cells[index] if index < len(cells) else "" for index, name in columns.attrs}
+    return seed._replace(attrs=attrs)
 
 
 def _may_run_on(cells: list[str], columns: Columns) -> bool:
@@ -143,7 +166,7 @@ def _rows(lines: Iterator[Row]) -> Iterator[Row]:
             )
             if end < 0 or not _CLOSED_CELL.match(ahead[end][1].rstrip(_PADDING)):
                 break
-            text += "".join(" " + ahead.popleft()[1].strip(_PADDING) for _ in range(end + 1))
+            text += "".join("\n" + ahead.popleft()[1].rstrip(_PADDING) for _ in range(end + 1))
         yield number, text
 
 
@@ -165,6 +188,8 @@ def _find_start(sample: list[Row]) -> tuple[int, str | None]:
 
 
 def _has_seed(text: str) -> bool:
+    if _names_url(text):
+        return False
     return isinstance(read_row(0, text), Seed) or guess_columns([text]) is not None
 
 
@@ -174,10 +199,17 @@ def _looks_mistyped(text: str) -> bool:
 
 def _is_header(text: str, plainly: bool = False) -> bool:
     """Whether a cell names the seeds or their addresses; `plainly`, with no other word."""
+    if _names_url(text):
+        return True
     return not _looks_mistyped(text) and any(
         seed_name_rank(cell, exactly=plainly) is not None or is_ip_name(cell)
         for cell in _cells(text)
     )
+
+
+def _names_url(text: str) -> bool:
+    """A row with the cell `url` is a header, even if a name like `price.usd` could be a host."""
+    return "://" not in text and any(cell.strip(' "').lower() == "url" for cell in _cells(text))
 
 
 def _cells(text: str) -> list[str]:

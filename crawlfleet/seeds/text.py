@@ -1,4 +1,4 @@
-"""Opens a seed file as text, whatever its encoding and line ends."""
+"""Opens a seed file, whatever its compression, encoding and line ends."""
 
 import codecs
 import gzip
@@ -12,7 +12,7 @@ from typing import IO, Any
 from crawlfleet.utils.errors import CrawlfleetError
 from crawlfleet.utils.settings import MIB
 
-HEAD_BYTES = 4096
+HEAD_BYTES = 64 * 1024
 MAX_LINE = 64 * MIB
 
 _BOMS = (
@@ -26,7 +26,7 @@ _NOT_TEXT = {
     b"\xd0\xcf\x11\xe0": "an Excel or Word document",
     b"%PDF-": "a PDF document",
     b"{\\rtf": "a rich text document",
-    b"<?xml": "an XML document",
+    b"<?xml": "an XML document, but not a sitemap or a feed",
 }
 
 
@@ -35,20 +35,36 @@ class SeedFileError(CrawlfleetError):
 
 
 @contextmanager
-def open_text(source: str, name: str) -> Iterator[IO[str]]:
-    """`source` is a path, perhaps gzipped, or `-`. Failures to read raise SeedFileError."""
+def open_bytes(source: str, name: str) -> Iterator[tuple[bytes, IO[bytes]]]:
+    """The first bytes and the whole stream of a path or `-`, unzipped if need be.
+
+    Failures to read raise SeedFileError.
+    """
     try:
         with ExitStack() as stack:
             raw = sys.stdin.buffer if source == "-" else stack.enter_context(open(source, "rb"))
             stream = _Peeked(raw)
             if stream.head.startswith(b"\x1f\x8b"):
                 stream = _Peeked(gzip.GzipFile(fileobj=stream))
-            encoding = _encoding(stream.head, name)
-            errors = "windows-1252-fallback" if encoding == "utf-8-sig" else "replace"
-            yield io.TextIOWrapper(io.BufferedReader(stream, 64 * 1024), encoding, errors)
+            yield stream.head, io.BufferedReader(stream, 64 * 1024)
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise SeedFileError(f"cannot read {name}: {cause}; check the path and the file") from None
+
+
+def as_text(head: bytes, stream: IO[bytes], name: str) -> IO[str]:
+    """Raises SeedFileError if the first bytes show that the file is not text."""
+    encoding = _encoding(head[:4096], name)
+    errors = "windows-1252-fallback" if encoding == "utf-8-sig" else "replace"
+    return io.TextIOWrapper(stream, encoding, errors)
+
+
+def read_whole(head: str, rest: IO[str], name: str, limit: int) -> str:
+    """The text of a document that cannot be streamed."""
+    text = head + rest.read(limit)
+    if len(text) > limit:
+        raise SeedFileError(f"{name} has more than {limit:,} characters; split it")
+    return text
 
 
 def numbered_lines(head: str, rest: IO[str], name: str) -> Iterator[tuple[int, str]]:
@@ -100,4 +116,8 @@ class _Peeked(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._unread.readinto(buffer) or self._stream.readinto1(buffer)
+        try:
+            return self._unread.readinto(buffer) or self._stream.readinto1(buffer)
+        except EOFError as error:
+            # A gzip file is cut short. warcio would take an EOFError for the archive's proper end.
+            raise OSError(str(error)) from None

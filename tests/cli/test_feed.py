@@ -146,3 +146,12 @@ def test_a_timeout_names_the_usual_causes(feed):
 def test_an_absent_kafka_is_named_with_the_remedy(feed):
     code, _, err = feed(CRAWL, "--kafka-hosts", f"127.0.0.1:{free_port()}")
     assert code == 1 and "connection refused" in err and "crawlfleet up" in err
+
+
+def test_a_csvs_other_columns_are_sent_as_attrs(feed, sent):
+    flags = ("--appid", "app", "--crawlid", "c", "--request", '{"attrs": {"shop": "s"}}')
+    assert feed("-", *flags, stdin="url,sku\na.test,01\nb.test,02\n")[0] == 0
+    assert [(record["urls"], record["attrs"]) for record in sent()] == [
+        (["http://a.test/"], {"shop": "s", "sku": "01"}),
+        (["http://b.test/"], {"shop": "s", "sku": "02"}),
+    ]

@@ -117,9 +117,8 @@ class XmlLinks:
         elif tag.name == ("loc" if in_sitemap else "link"):
             is_sitemap = opened.name == "sitemap" if opened else self._root == "sitemapindex"
             links.append(WrittenLink(tag.line, tag.text, base, is_sitemap))
-        elif not in_sitemap and _is_permalink(tag) and not (entry.detail and entry.permalink):
-            if entry.detail != "source":
-                entry.permalink = WrittenLink(tag.line, tag.text, base)
+        elif not in_sitemap and _is_permalink(tag) and entry.detail != "source":
+            entry.permalink = WrittenLink(tag.line, tag.text, base)
 
 
 def _is_permalink(tag: Tag) -> bool:
