@@ -10,11 +10,10 @@ from typing import Annotated
 import typer
 
 from crawlfleet.cli.crawl_flags import AddedOptions
-from crawlfleet.cli.crawl_requests import CrawlRequests
+from crawlfleet.cli.crawl_requests import CrawlRequests, SpiderKind
 from crawlfleet.cli.messages import counted, tell
 from crawlfleet.cli.options import SpiderOption
 from crawlfleet.cli.progress import Progress
-from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.local.crawl import LocalCrawl
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError, UsageError
@@ -86,7 +85,7 @@ def crawl(
     flags = {"maxdepth": depth, "max_pages": max_pages, "incremental": incremental or None}
     flags["sitemaps"] = sitemaps or None
     added = AddedOptions(include or (), exclude or (), header or ())
-    source = CrawlRequests(urls or [], request, flags, _spider_name(spider), added)
+    source = CrawlRequests(urls or [], request, flags, _spider_kind(spider), added)
     requests = source.read(file, tell)
     # A bad file is reported before anything is started or overwritten.
     first = [next(requests, None) for _ in range(2 if urls and file else 1)]
@@ -101,7 +100,14 @@ def crawl(
         directory = state or Path(
             stack.enter_context(tempfile.TemporaryDirectory(prefix="crawlfleet-"))
         )
-        local = LocalCrawl(settings, directory, output, spider, keep=state is not None)
+        local = LocalCrawl(
+            settings,
+            directory,
+            output,
+            spider,
+            keep=state is not None,
+            follows_links=source.follows_links,
+        )
         stack.callback(local.stop)
         try:
             local.start()
@@ -120,10 +126,12 @@ def crawl(
         raise CrawlfleetError("no page could be fetched; the failure records say why")
 
 
-def _spider_name(spec: str | None) -> str:
+def _spider_kind(spec: str | None) -> SpiderKind:
     if not spec:
-        return LINK_SPIDER
-    # Only a user's spider makes this process load Scrapy.
+        return SpiderKind()
+    # Only --spider makes this process load Scrapy.
+    from crawlfleet.crawler.link.spider import LinkSpider
     from crawlfleet.crawler.scrapy.loading import load_spider
 
-    return load_spider(spec).name
+    spider = load_spider(spec)
+    return SpiderKind(spider.name, issubclass(spider, LinkSpider))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from crawlfleet.cli.crawl_flags import AddedOptions
 from crawlfleet.client.batching import SEEDS_PER_RECORD, is_crawl, with_attrs
@@ -13,6 +14,14 @@ from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.urls import parse_seed
 
 
+class SpiderKind(NamedTuple):
+    """What the requests depend on of the spider that runs the crawl."""
+
+    name: str = LINK_SPIDER
+    follows_links: bool = True
+    """It is the link spider, or a subclass of it."""
+
+
 class CrawlRequests:
     """The requests for typed URLs and for a seed file. Raises UsageError for bad arguments.
 
@@ -20,8 +29,9 @@ class CrawlRequests:
     """
 
     def __init__(
-        self, urls: list[str], request: str, flags: Record, spiderid: str, added: AddedOptions
+        self, urls: list[str], request: str, flags: Record, spider: SpiderKind, added: AddedOptions
     ) -> None:
+        spiderid, self.follows_links = spider
         self._added = added
         try:
             self.typed = [parse_seed(url) for url in urls]
@@ -38,8 +48,8 @@ class CrawlRequests:
                     "spiderid", f"must be {spiderid}, unless --spider names another"
                 )
             example = self._shared | {"url": "http://example.com/"}
-            validate(example)
-            validate(added.added_to(example))
+            self._validate(example)
+            self._validate(added.added_to(example))
         except InvalidRequest as error:
             raise UsageError(f"bad option: {error}") from None
         self.crawl = Crawl(spiderid, self._shared["appid"], self._shared["crawlid"])
@@ -85,11 +95,17 @@ class CrawlRequests:
     def _checked(self, fields: Record) -> Record:
         if not is_crawl(fields):
             raise InvalidRequest(None, "it is not a crawl request; send it with `crawlfleet feed`")
-        validate(self._shared | fields | self.crawl.ids)
+        self._validate(self._shared | fields | self.crawl.ids)
         return self._complete(fields, depth=0)
+
+    def _validate(self, request: Record) -> None:
+        """A subclass of the link spider may have its options, whatever its name."""
+        if self.follows_links and not request.get("start"):
+            request = request | {"spiderid": LINK_SPIDER}
+        validate(request)
 
     def _complete(self, fields: Record, depth: int) -> Record:
         request = self._added.added_to(self._shared | fields | self.crawl.ids)
-        if self.crawl.spiderid != LINK_SPIDER:
+        if not self.follows_links:
             return request
         return {"maxdepth": depth, "same_site": not request.get("allowed_domains")} | request

@@ -69,7 +69,8 @@ class Worker:
         try:
             if config := await self._runtime.configs.of(lease.request):
                 job = Job(lease, config)
-                job = prepare_seed(job) if self._runtime.follows_links else job
+                if self._runtime.follows_links:
+                    job = await prepare_seed(job, self._runtime.admission)
                 settlement = await self._conclude(job, await self._attempt(job))
             else:
                 settlement = {"skip": "stopped"}

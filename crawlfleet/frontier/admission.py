@@ -126,6 +126,10 @@ class Admission:
             verdicts += outcome
         return verdicts
 
+    async def mark_seen(self, run: str, url: str) -> None:
+        partition = self._store.partition_of(self.domain_of(url))
+        await calls.mark_seen(self._store, partition, run=run, fingerprints=[self.fingerprint(url)])
+
     async def drain(self) -> NoReturn:
         """Bring requests back from the overflow as room appears."""
         await self._overflow.drain(self._readmit)

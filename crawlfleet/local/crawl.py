@@ -63,7 +63,9 @@ class LocalCrawl:
         spider: str | None,
         *,
         keep: bool,
+        follows_links: bool,
     ) -> None:
+        self._follows_links = follows_links
         self._directory = directory
         self._output = output
         self._spider = spider
@@ -129,7 +131,8 @@ class LocalCrawl:
         store: Store,
         admission: Admission,
     ) -> None:
-        context, plugin, count = Context(self._settings, store), CrawlPlugin(), 0
+        context, count = Context(self._settings, store), 0
+        plugin = CrawlPlugin(crawl.spiderid) if self._follows_links else CrawlPlugin()
         # An incremental crawl that has finished starts its next pass; any other goes on.
         next_pass = run.number + bool(run.closed) if run else 1
         batch = {"id": "crawl", "last": False}

@@ -59,7 +59,15 @@ def test_the_flags_filter_links_send_headers_and_read_sitemaps(crawl, site, tmp_
         "/sitemap.xml": f"<urlset><url><loc>{site.url('/b-listed')}</loc></url></urlset>",
     }
     crawl(
-        *(site.url("/"), "-o", tmp_path / "out", "--sitemaps", "--include", r"\d/a", "--exclude=old"),
+        *(
+            site.url("/"),
+            "-o",
+            tmp_path / "out",
+            "--sitemaps",
+            "--include",
+            r"\d/a",
+            "--exclude=old",
+        ),
         *("-H", "X-Tag: 2", "--header", "x-tag:3: 4"),
         *("--request", '{"allow_regex": ["/b"], "headers": {"X-TAG": "1"}}'),
     )

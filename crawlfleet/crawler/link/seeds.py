@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import replace
 
 from crawlfleet.crawler.job import Job
+from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.utils.jsonio import encode
 
@@ -15,12 +16,13 @@ _SCOPE = (
 )
 
 
-def prepare_seed(job: Job) -> Job:
+async def prepare_seed(job: Job, admission: Admission) -> Job:
     """Any job that is no seed is returned as it is."""
     request = job.request
     if request.kind is Kind.SPIDER and request.payload and request.payload.get("seed"):
         # The Kafka monitor cannot know that a spider with a name of its own is a link spider.
         job = job.with_request(request := replace(request, kind=Kind.SEED, payload=None))
+        await admission.mark_seen(request.run, request.url)
     if job.options.incremental and request.kind is Kind.SEED and not request.lineage:
         scope = [getattr(job.options, name) for name in _SCOPE]
         digest = hashlib.blake2b(
