@@ -37,8 +37,21 @@ test: $(VENV)/.installed-dev
 chaos: $(VENV)/.installed-dev
 	@$(BIN)/python -m tests.chaos $(if $(SEEDS),--seeds $(SEEDS)) $(if $(PAGES),--pages $(PAGES))
 
-bench: $(VENV)/.installed-dev build/peers/.installed
+bench: $(VENV)/.installed-dev build/peers/.installed build/released/.installed build/colly
 	$(BIN)/python -m benchmarks.throughput $(ARGS)
+
+# The release that the speed targets compare with, from this repository's history.
+RELEASED := 5cf14a2
+build/released/.installed: | $(BIN)/pip
+	$(BIN)/python -m venv --clear $(@D)
+	git archive --prefix=source/ -o $(@D)/source.tar $(RELEASED)
+	tar -xf $(@D)/source.tar -C $(@D)
+	$(@D)/bin/python -m pip install --quiet -c $(@D)/source/constraints.txt $(@D)/source
+	@touch $@
+
+# Without Go nothing is built, and the benchmark says that it leaves Colly out.
+build/colly: $(wildcard benchmarks/peers/with_colly/*)
+	if command -v go >/dev/null; then go build -C $(<D) -buildvcs=false -o $(abspath $@) .; fi
 
 build/peers/.installed: benchmarks/peers/constraints.txt | $(BIN)/pip
 	$(BIN)/python -m venv --clear $(@D)

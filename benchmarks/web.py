@@ -3,6 +3,7 @@
 import grp
 import os
 import random
+import re
 import resource
 import socket
 import subprocess
@@ -82,6 +83,7 @@ def served(folder: Path, *, manuals: int, hosts: int) -> Iterator[dict[str, Work
         seeds = [f"{scheme}://{name}:{port}{path}" for name in names]
         return Workload(seeds, rf"^{scheme}://127\.[0-9.]+:{port}/", ca_file)
 
+    one_page = f"http://{next(iter(sites))}:{plain}/index.html"
     nginx = [program("nginx", "nginx"), "-e", folder / "nginx.log", "-c", folder / "nginx.conf"]
     if os.geteuid() == 0:
         # Run by root, nginx looks up a default group that Debian does not have.
@@ -93,6 +95,7 @@ def served(folder: Path, *, manuals: int, hosts: int) -> Iterator[dict[str, Work
                 "http": workload("http", sites, plain, "/index.html"),
                 "https": workload("https", sites, tls, "/index.html"),
                 "broad": workload("http", [broad_host(0)], broad, "/"),
+                "one-page": Workload([one_page], f"^{re.escape(one_page)}$", ca_file),
             }
         finally:
             server.terminate()
