@@ -9,7 +9,7 @@ from typing import Self
 from crawlfleet.streams.line_file import LineFile
 from crawlfleet.streams.shared_file import SharedFile
 from crawlfleet.streams.threads import Worker, briefly
-from crawlfleet.utils.jsonio import Record, encode
+from crawlfleet.utils.jsonio import Record, encode_page
 
 
 class FileSink:
@@ -45,7 +45,7 @@ class FileSink:
 
     async def page(self, record: Record) -> None:
         written = asyncio.get_running_loop().create_future()
-        self._waiting.append((encode(record), written))
+        self._waiting.append((encode_page(record), written))
         if self._writing is None:
             self._writing = asyncio.create_task(self._write_waiting())
         await written

@@ -8,7 +8,7 @@ from typing import Self
 from crawlfleet.streams.producer import Message, Producer
 from crawlfleet.streams.topics import Topics, crawl_key
 from crawlfleet.streams.truncate import BULK, truncate
-from crawlfleet.utils.jsonio import Record, encode
+from crawlfleet.utils.jsonio import Record, encode, encode_page
 from crawlfleet.utils.settings import Settings
 
 NOT_IN_SUMMARY = frozenset((*BULK, "request_headers", "response_headers"))
@@ -34,7 +34,7 @@ class KafkaSink:
         await self._producer.close()
 
     async def page(self, record: Record) -> None:
-        data = encode(record)
+        data = encode_page(record)
         messages = self._messages(record, data, self._topics.crawled, self._topics.crawled_for)
         stamp = {"action": "crawled", "server_time": int(time.time())}
         if self._settings.outbound_results == "full":

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from crawlfleet.web.markup import Tag, attribute, text_of
+from crawlfleet.web.markup import PLAIN_LINK, Tag, attribute, text_of
 from crawlfleet.web.redirects import refresh_target, script_targets
-from crawlfleet.web.urls import MAX_URL_LENGTH, resolve
+from crawlfleet.web.urls import MAX_URL_LENGTH, Base, resolve
 
 MAX_LINKS = 50_000
 MAX_LINK_TEXT = 500
@@ -14,6 +14,8 @@ _MAX_URL_CHARACTERS = 16 * 1024 * 1024
 _MAX_TEXT_SOURCE = 16 * 1024
 
 _ANCHOR_END = re.compile(r"<(?:/?a|/t[dh])[\s/>]", re.I)
+# The usual text of a link: short, and with no tag or character reference in it.
+_SIMPLE_TEXT = re.compile(rf"([^<&]{{0,{MAX_LINK_TEXT}}}+)</a>")
 _SCRIPT_TYPE = re.compile(r"\s*(?:module|(?:text|application)/(?:x-)?(?:java|ecma|j)script.*|)")
 _DIRECTIVES_WITH_VALUES = ("max-", "unavailable_after")
 _OUR_NAMES = ("robots", "crawlfleet")
@@ -35,6 +37,8 @@ class Link:
         """The text of the first link to this URL, read on demand."""
         if not self._start:
             return ""
+        if simple := _SIMPLE_TEXT.match(self._html, self._start):
+            return " ".join(simple[1].split())
         limit = self._start + _MAX_TEXT_SOURCE
         end = _ANCHOR_END.search(self._html, self._start, limit)
         return text_of(self._html[self._start : end.start() if end else limit])[:MAX_LINK_TEXT]
@@ -67,7 +71,9 @@ class LinkCollector:
 
     def read_tag(self, tag: Tag) -> None:
         name, attributes, start, end = tag
-        if name == "a" or name == "area":
+        if name == PLAIN_LINK:
+            self._add(attributes, start)
+        elif name == "a" or name == "area":
             nofollow = "nofollow" in attributes.lower() and "nofollow" in relations(attributes)
             self._add(attribute(attributes, "href"), start if name == "a" else 0, nofollow)
         elif name == "frame" or name == "iframe":
@@ -85,15 +91,15 @@ class LinkCollector:
 
     def finish(self) -> tuple[list[Link], int]:
         """The links in document order, and how many were dropped for being over a limit."""
-        base = self._base or self._url
+        base = Base(self._base or self._url, self._encoding)
         links: dict[str, Link] = {}
         dropped = characters = 0
         for href, start in self._text_starts.items():
             if characters > _MAX_URL_CHARACTERS:
                 dropped += 1
                 continue
-            url = resolve(href, base, self._encoding)
-            characters += max(len(base), len(url or ""))
+            url = base.resolve(href)
+            characters += max(len(base.url), len(url or ""))
             if url is None:
                 continue
             nofollow = self._nofollow or href not in self._followed

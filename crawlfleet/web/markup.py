@@ -28,10 +28,13 @@ _SURELY_NO_STOP = (
     r'/(?:[a-ru-z][a-z0-9]*+|span|t[dr])>|span class="[^"]*+">|(?:p|li|t[dr])>'
     rf"|[cdeghuo][a-z0-9]*+(?:>|{_NAME_END}{_ATTRIBUTES}>?+)"
 )
+_OTHER_ATTRIBUTES = r"""(?: (?!href=|rel=)[a-z-]++="[^"]*+"|(?!))*+"""
+# An `<a>` in the usual spelling, with no `rel`, and with an href that needs no decoding.
+_PLAIN_LINK = rf'a{_OTHER_ATTRIBUTES} href="([^"#&\0]*+(?:#|(?=")))[^"]*+"{_OTHER_ATTRIBUTES}>'
 _NEXT_TAG = re.compile(
-    rf"(?:[^<]*+<(?:{_SURELY_NO_STOP}|(?!(?i:{_STOPS}){_NAME_END})"
-    rf"(?:/?+{_TAG_REST}|{_COMMENT_REST}|))|(?!))*+"
-    rf"[^<]*+<(/?+[a-zA-Z]++)({_ATTRIBUTES})>",
+    rf"[^<]*+(?:<(?:{_SURELY_NO_STOP}|(?!a |(?i:{_STOPS}){_NAME_END})"
+    rf"(?:/?+{_TAG_REST}|{_COMMENT_REST}|))[^<]*+|(?!))*+"
+    rf"<(?:{_PLAIN_LINK}|(/?+[a-zA-Z]++)({_ATTRIBUTES})>)",
     re.A,
 )
 _END_TAG = {name: re.compile(f"</{name}{_NAME_END}", re.I | re.A) for name in _RAW_TEXT}
@@ -46,19 +49,28 @@ _REFERENCE = re.compile(r"&(?:#([xX])0*([0-9a-fA-F]+);?|#0*([0-9]+);?|([a-zA-Z0-
 
 Tag = tuple[str, str, int, int]
 """The name, the source of the attributes, and where the tag ends and its raw text, if any, ends."""
+PLAIN_LINK = "plain link"
+"""The name of a `Tag` for an `<a>` that has no `rel`. It has its href, cut after any `#`, in place
+of its attributes. Most tags are of this kind, and reading them in one step saves much time."""
 
 
 def start_tags(html: str, *, xml: bool = False, raw_text: bool = True) -> Iterator[Tag]:
     """The start tags that bear on links, title and encoding, outside comments and templates.
 
     With `xml`, as in SVG, `<script/>` is empty. Without `raw_text`, tags inside a script count,
-    as they do in the standard's search for an encoding.
+    as they do in the standard's search for an encoding. A `PLAIN_LINK` is given once per href.
     """
     position = svgs = inert = 0
+    plain_hrefs = set()
     while match := _NEXT_TAG.match(html, position):
-        name, attributes = match.groups()
-        name = name.lower()
+        href, name, attributes = match.groups()
         start = position = match.end()
+        if href is not None:
+            if href not in plain_hrefs and not inert:
+                plain_hrefs.add(href)
+                yield PLAIN_LINK, href, start, start
+            continue
+        name = name.lower()
         if name in _END_TAG:
             if raw_text and not ((xml or svgs) and attributes.endswith("/")):
                 position = _end_of_raw_text(html, name, start)

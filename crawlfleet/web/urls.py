@@ -4,11 +4,15 @@ A *normal* URL is one that `resolve` returned: absolute, http or https, ASCII, w
 """
 
 import re
+from functools import lru_cache
 from urllib.parse import quote_from_bytes
 
 from ada_url import join_url, normalize_url
 
 MAX_URL_LENGTH = 8192
+# The cache of resolved links: how many it holds, and the longest base and href together.
+_CACHED_LINKS = 20_000
+_MAX_CACHED_LENGTH = 400
 
 _C0_AND_SPACE = "".join(map(chr, range(0x21)))
 _ASCII = bytes(range(0x80))
@@ -35,6 +39,34 @@ def resolve(href: str, base: str | None = None, encoding: str = "utf-8") -> str 
     except ValueError:
         return None
     return url.partition("#")[0] if url.startswith(("https:", "http:")) else None
+
+
+_resolve_cached = lru_cache(maxsize=_CACHED_LINKS)(resolve)
+
+
+class Base:
+    """Resolves the hrefs of one page, as `resolve` does with the normal URL `url` as the base.
+
+    The pages of a site share most of their links. So a result is cached under only as much of the
+    base as it depends on, where the next page will find it.
+    """
+
+    def __init__(self, url: str, encoding: str) -> None:
+        self.url = url
+        self._encoding = encoding
+        self._root = url[: url.find("/", len("https://")) + 1]
+        self._folder = url.partition("?")[0].rpartition("/")[0] + "/"
+
+    def resolve(self, href: str) -> str | None:
+        if len(self._folder) + len(href) <= _MAX_CACHED_LENGTH:
+            first = href[:1]
+            if first == "/":
+                return _resolve_cached(href, self._root, self._encoding)
+            if ":" not in href and (first.isalnum() or first in (".", "_")):
+                return _resolve_cached(href, self._folder, self._encoding)
+            if href.startswith(("https://", "http://")):
+                return _resolve_cached(href, None, self._encoding)
+        return resolve(href, self.url, self._encoding)
 
 
 def resolve_location(raw: bytes, base: str) -> str | None:
