@@ -110,9 +110,9 @@ def crawl(
         )
         stack.callback(local.stop)
         try:
-            local.start()
+            local.start(workers)
             seeded = chain(filter(None, first), requests)
-            if not run_until_signal(local.run(source.crawl, seeded, workers, progress.show)):
+            if not run_until_signal(local.run(source.crawl, seeded, progress.show)):
                 raise typer.Exit(143)
         except (KeyboardInterrupt, CrawlfleetError, typer.Exit):
             progress.summarise("Stopped")

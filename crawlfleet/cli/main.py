@@ -8,6 +8,7 @@ import typer
 
 from crawlfleet.cli.help import PlainHelpGroup, global_options
 from crawlfleet.utils.errors import CrawlfleetError
+from crawlfleet.utils.imports import permanent_imports
 
 # Command name: `module:attribute` in this package, either a function or a group of them.
 COMMANDS = {
@@ -51,7 +52,9 @@ def main() -> None:
     try:
         # Importing only the command that was asked for keeps the start quick.
         asked = [name for name in sys.argv[1:2] if name in COMMANDS]
-        build_app(asked or list(COMMANDS))(prog_name="crawlfleet")
+        with permanent_imports():
+            app = build_app(asked or list(COMMANDS))
+        app(prog_name="crawlfleet")
     except CrawlfleetError as error:
         print(f"crawlfleet: {error}", file=sys.stderr)
         sys.exit(error.exit_code)

@@ -9,6 +9,7 @@ from crawlfleet.frontier.store import Store
 from crawlfleet.plugins.registry import load_extensions
 from crawlfleet.streams.interfaces import Overflow, Sink
 from crawlfleet.utils.config import load_settings
+from crawlfleet.utils.imports import permanent_imports
 from crawlfleet.utils.logs import configure_logging
 from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import run_until_signal
@@ -36,7 +37,8 @@ def redis_monitor() -> None:
 
 def crawler(spider: SpiderOption = None) -> None:
     """Fetch pages from the queues in Redis, and publish them to Kafka."""
-    from crawlfleet.crawler.service import run_crawler
+    with permanent_imports():
+        from crawlfleet.crawler.service import run_crawler
 
     _serve("crawler", partial(run_crawler, spider=spider))
 

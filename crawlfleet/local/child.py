@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Protocol
 
 from crawlfleet.utils.errors import CrawlfleetError
 
@@ -15,6 +16,17 @@ from crawlfleet.utils.errors import CrawlfleetError
 _TETHER = ("/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0")
 _LOG_TAIL_BYTES = 64 * 1024
 _COMPLAINT = re.compile(r"error|exception|fatal|fail|can't|bad ", re.IGNORECASE)
+
+
+class Process(Protocol):
+    """The part of `subprocess.Popen` by which a `Child` controls its running process."""
+
+    pid: int
+
+    def poll(self) -> int | None: ...
+    def wait(self, timeout: float | None = None) -> int: ...
+    def terminate(self) -> None: ...
+    def kill(self) -> None: ...
 
 
 class Child:
@@ -42,7 +54,7 @@ class Child:
         self._log = log
         self._log_start = 0
         self._inherit_stdout = inherit_stdout
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Process | None = None
         self._tether: subprocess.Popen[bytes] | None = None
 
     @property
@@ -105,13 +117,7 @@ class Child:
                 if self._log:
                     log = files.enter_context(self._log.open("ab"))
                     self._log_start, output = log.tell(), log.fileno()
-                self._tether = subprocess.Popen(
-                    _TETHER,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    process_group=0,
-                )
+                group = self._start_tether()
                 self._process = subprocess.Popen(
                     command,
                     env={**os.environ, **self._env},
@@ -119,13 +125,24 @@ class Child:
                     stdout=None if self._inherit_stdout else output,
                     stderr=output,
                     pass_fds=pass_fds,
-                    process_group=self._tether.pid,
+                    process_group=group,
                 )
         except OSError as error:
             self.finish(0)
             raise CrawlfleetError(f"cannot start {self.name}: {error}") from None
 
-    def _launched(self) -> subprocess.Popen[bytes]:
+    def _start_tether(self) -> int:
+        """Returns the process group that is killed when this process ends."""
+        self._tether = subprocess.Popen(
+            _TETHER,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        return self._tether.pid
+
+    def _launched(self) -> Process:
         if not self._process:
             raise RuntimeError(f"{self.name} has not been launched")
         return self._process

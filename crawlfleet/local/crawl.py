@@ -15,7 +15,7 @@ from crawlfleet.frontier.options import Crawl
 from crawlfleet.frontier.runs import Run, Totals, current_run, read_totals
 from crawlfleet.frontier.store import Store, open_store
 from crawlfleet.local import worker
-from crawlfleet.local.child import Child
+from crawlfleet.local.forked_child import ForkableChild, can_fork
 from crawlfleet.local.redis_server import RedisServer
 from crawlfleet.local.supervisor import ChildFailed, Supervisor
 from crawlfleet.plugins.base import Context
@@ -74,28 +74,38 @@ class LocalCrawl:
         self._redis = RedisServer(directory / "redis", persist=keep)
         self._settings = settings
         self._supervisor = Supervisor()
+        self._workers: list[ForkableChild] = []
 
-    def start(self) -> None:
+    def start(self, workers: int) -> None:
+        """Start Redis, and prepare that many crawler processes. Call it before any event loop."""
         self._redis.start()
         own: dict[str, object] = {"redis_url": self._redis.url, "lag_group": ""}
         own |= dict.fromkeys(("retention_seconds", "remember_seconds"), _FOR_EVER)
         self._settings = self._settings.model_copy(update=own)
+        self._workers = [self._worker() for _ in range(workers)]
+        # A user's spider has been imported here, and may hold what a copy cannot share.
+        if not self._spider and can_fork():
+            for child in self._workers:
+                child.fork(partial(worker.main, *self._worker_arguments()))
 
     async def run(
-        self, crawl: Crawl, requests: Iterator[Record], workers: int, show: Callable[[Totals], None]
+        self, crawl: Crawl, requests: Iterator[Record], show: Callable[[Totals], None]
     ) -> None:
         """Crawl from valid `requests` to the end, calling `show` first, last and in between."""
-        await first_of(self._crawl(crawl, requests, workers, show), self._supervise())
+        await first_of(self._crawl(crawl, requests, show), self._supervise())
         self._grace = _CLOSING_SECONDS
 
     def stop(self) -> None:
         try:
             self._supervisor.stop(self._grace)
         finally:
+            # The supervisor does not know those that were forked but never launched.
+            for child in self._workers:
+                child.finish(0)
             self._redis.stop()
 
     async def _crawl(
-        self, crawl: Crawl, requests: Iterator[Record], workers: int, show: Callable[[Totals], None]
+        self, crawl: Crawl, requests: Iterator[Record], show: Callable[[Totals], None]
     ) -> None:
         settings, bell = self._settings, _Bell()
         async with open_store(settings.redis_url) as store:
@@ -104,7 +114,7 @@ class LocalCrawl:
                 self._empty_output()
             await upkeep.reclaim(store, 0, settings.lease_seconds, everything=True)
             show(await read_totals(store, run.id if run else None))
-            self._supervisor.start(*(self._worker() for _ in range(workers)))
+            self._supervisor.start(*self._workers)
             overflow = FileOverflow(self._directory / "overflow", durable=self._keep)
             admission = Admission(store, settings, overflow)
             feeding = asyncio.create_task(self._feed(crawl, run, requests, store, admission))
@@ -166,13 +176,14 @@ class LocalCrawl:
                     raise UsageError("the crawl cannot start; see above") from None
                 raise
 
-    def _worker(self) -> Child:
-        arguments = [self._directory, self._output or "", self._spider or ""]
-        if self._keep:
-            arguments.append("durable")
-        return Child(
+    def _worker_arguments(self) -> list[str]:
+        arguments = [str(self._directory), str(self._output or ""), self._spider or ""]
+        return [*arguments, "durable"] if self._keep else arguments
+
+    def _worker(self) -> ForkableChild:
+        return ForkableChild(
             "crawler",
-            [sys.executable, "-P", "-m", worker.__name__, *map(str, arguments)],
+            [sys.executable, "-P", "-m", worker.__name__, *self._worker_arguments()],
             env=as_environment(self._settings),
             inherit_stdout=True,
             fatal_codes=[

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import filelock
 import platformdirs
 
 from crawlfleet.local.child import Child
@@ -41,6 +40,9 @@ def cached(name: str, what: str, remedy: str, fill: Callable[[Path], None]) -> P
     marker = folder / ".complete"
     if marker.exists():
         return folder
+    # Slow to import, and needed only for the first download.
+    import filelock
+
     try:
         root.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(root / f"{name}.lock")

@@ -14,6 +14,7 @@ from crawlfleet.streams.file_sink import FileSink
 from crawlfleet.streams.interfaces import Sink
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError
+from crawlfleet.utils.imports import permanent_imports
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.logs import configure_logging
 from crawlfleet.utils.settings import Settings
@@ -51,7 +52,8 @@ async def _work(
     settings: Settings, directory: Path, output: Path | None, spider: str, *, durable: bool
 ) -> None:
     # The parent imports this module for its exit codes, and has no need of Scrapy or warcio.
-    from crawlfleet.crawler.service import run_crawler
+    with permanent_imports():
+        from crawlfleet.crawler.service import run_crawler
 
     kind = FileSink
     if output and output.name.lower().endswith(".warc.gz"):
@@ -66,7 +68,8 @@ async def _work(
         await run_crawler(settings, store, _Explaining(sink), overflow, spider)
 
 
-def _main(directory: str, output: str, spider: str, durable: str = "") -> int:
+def main(directory: str, output: str, spider: str, durable: str = "") -> int:
+    """Crawl until SIGTERM, and return the exit code."""
     try:
         settings = load_settings()
         configure_logging(settings, "crawler", quiet=True)
@@ -81,4 +84,4 @@ def _main(directory: str, output: str, spider: str, durable: str = "") -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(_main(*sys.argv[1:]))
+    sys.exit(main(*sys.argv[1:]))
