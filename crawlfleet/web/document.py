@@ -71,7 +71,7 @@ def read_document(
     collector = LinkCollector(url, html, document.encoding)
     if want_links:
         collector.read_headers(refresh, robots_tag)
-    for tag in start_tags(html, xml=document.kind is Kind.XHTML):
+    for tag in start_tags(html, xml=document.kind is Kind.XHTML, plain_links=True):
         if tag[0] == "title" and document.title is None:
             document.title = plain_text(html[tag[2] : tag[3]])[:MAX_TITLE]
             if not want_links:

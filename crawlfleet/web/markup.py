@@ -30,7 +30,7 @@ _SURELY_NO_STOP = (
 )
 _OTHER_ATTRIBUTES = r"""(?: (?!href=|rel=)[a-z-]++="[^"]*+"|(?!))*+"""
 # An `<a>` in the usual spelling, with no `rel`, and with an href that needs no decoding.
-_PLAIN_LINK = rf'a{_OTHER_ATTRIBUTES} href="([^"#&\0]*+(?:#|(?=")))[^"]*+"{_OTHER_ATTRIBUTES}>'
+_PLAIN_LINK = rf'a({_OTHER_ATTRIBUTES} href="([^"#&\0]*+(?:#|(?=")))[^"]*+"{_OTHER_ATTRIBUTES})>'
 _NEXT_TAG = re.compile(
     rf"[^<]*+(?:<(?:{_SURELY_NO_STOP}|(?!a |(?i:{_STOPS}){_NAME_END})"
     rf"(?:/?+{_TAG_REST}|{_COMMENT_REST}|))[^<]*+|(?!))*+"
@@ -54,23 +54,29 @@ PLAIN_LINK = "plain link"
 of its attributes. Most tags are of this kind, and reading them in one step saves much time."""
 
 
-def start_tags(html: str, *, xml: bool = False, raw_text: bool = True) -> Iterator[Tag]:
+def start_tags(
+    html: str, *, xml: bool = False, raw_text: bool = True, plain_links: bool = False
+) -> Iterator[Tag]:
     """The start tags that bear on links, title and encoding, outside comments and templates.
 
     With `xml`, as in SVG, `<script/>` is empty. Without `raw_text`, tags inside a script count,
-    as they do in the standard's search for an encoding. A `PLAIN_LINK` is given once per href.
+    as they do in the standard's search for an encoding. With `plain_links`, an `<a>` that can be a
+    `PLAIN_LINK` is given as one, and only the first time that its href occurs.
     """
     position = svgs = inert = 0
     plain_hrefs = set()
     while match := _NEXT_TAG.match(html, position):
-        href, name, attributes = match.groups()
         start = position = match.end()
-        if href is not None:
+        href = match[2]
+        if href is None:
+            name, attributes = match[3].lower(), match[4]
+        elif not plain_links:
+            name, attributes = "a", match[1]
+        else:
             if href not in plain_hrefs and not inert:
                 plain_hrefs.add(href)
                 yield PLAIN_LINK, href, start, start
             continue
-        name = name.lower()
         if name in _END_TAG:
             if raw_text and not ((xml or svgs) and attributes.endswith("/")):
                 position = _end_of_raw_text(html, name, start)
