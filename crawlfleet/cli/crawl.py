@@ -15,11 +15,13 @@ from crawlfleet.cli.messages import counted, tell
 from crawlfleet.cli.options import SpiderOption
 from crawlfleet.cli.progress import Progress
 from crawlfleet.local.crawl import LocalCrawl
+from crawlfleet.plugins.summary import summarise
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError, UsageError
 from crawlfleet.utils.logs import configure_logging
 from crawlfleet.utils.tasks import run_until_signal
-from crawlfleet.web.urls import host_of
+
+INCOMPLETE = 3
 
 
 def crawl(
@@ -48,6 +50,25 @@ def crawl(
     ] = None,
     sitemaps: Annotated[
         bool, typer.Option("--sitemaps", help="Also crawl what each site's sitemaps list.")
+    ] = False,
+    cookies: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A cookies.txt from a browser or curl to start with."),
+    ] = None,
+    follow_unsafe_links: Annotated[
+        bool,
+        typer.Option(
+            "--follow-unsafe-links", help="With credentials, follow links that sign out or delete."
+        ),
+    ] = False,
+    ignore_robots: Annotated[
+        bool, typer.Option("--ignore-robots", help="Fetch what robots.txt disallows.")
+    ] = False,
+    no_trap_defence: Annotated[
+        bool, typer.Option("--no-trap-defence", help="Follow links even if they seem endless.")
+    ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 3 if anything failed or was cut short unasked.")
     ] = False,
     rate: Annotated[
         str | None,
@@ -82,16 +103,23 @@ def crawl(
     if output and file and output.exists() and output.resolve() == Path(file).resolve():
         raise UsageError(f"{output} is both --urls and --output; write to another file")
     settings = load_settings(rate=rate)
-    flags = {"maxdepth": depth, "max_pages": max_pages, "incremental": incremental or None}
-    flags["sitemaps"] = sitemaps or None
-    added = AddedOptions(include or (), exclude or (), header or ())
+    flags = {
+        "maxdepth": depth,
+        "max_pages": max_pages,
+        "incremental": incremental or None,
+        "sitemaps": sitemaps or None,
+        "follow_unsafe_links": follow_unsafe_links or None,
+        "obey_robots": False if ignore_robots else None,
+        "trap_defence": False if no_trap_defence else None,
+    }
+    added = AddedOptions(include or (), exclude or (), header or (), cookies)
     source = CrawlRequests(urls or [], request, flags, _spider_kind(spider), added)
     requests = source.read(file, tell)
     # A bad file is reported before anything is started or overwritten.
     first = [next(requests, None) for _ in range(2 if urls and file else 1)]
     if not any(first):
         raise CrawlfleetError(f"{file} has no valid seed")
-    trusted = (*settings.allow_hosts, *map(host_of, source.typed))
+    trusted = (*settings.allow_hosts, *source.typed_hosts)
     settings = settings.model_copy(update={"allow_hosts": trusted})
     configure_logging(settings, "crawl", quiet=True)
     progress = Progress(live=output is not None or not sys.stdout.isatty())
@@ -122,6 +150,10 @@ def crawl(
     progress.summarise(f"Wrote {output}" if output else "Done")
     if source.bad_lines:
         tell(f"{counted(source.bad_lines, 'bad line')} left out; see above")
+    incomplete = source.bad_lines or (progress.totals and summarise(progress.totals).is_incomplete)
+    if strict and incomplete:
+        tell("The crawl is incomplete.")
+        raise typer.Exit(INCOMPLETE)
     if not progress.totals or not progress.totals.crawled:
         raise CrawlfleetError("no page could be fetched; the failure records say why")
 

@@ -1,24 +1,31 @@
 """The flags of `crawl` that add to a request's lists and headers, instead of replacing them."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from crawlfleet.plugins.registry import validate
+from crawlfleet.seeds.cookies import read_cookies_txt
 from crawlfleet.utils.errors import InvalidRequest, UsageError
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.patterns import check_pattern
 
 
 class AddedOptions:
-    """The values of `--include`, `--exclude` and `--header`. Raises UsageError for a bad one."""
+    """The values of `--include`, `--exclude`, `--header` and `--cookies`. Raises UsageError."""
 
     def __init__(
-        self, include: Sequence[str] = (), exclude: Sequence[str] = (), headers: Sequence[str] = ()
+        self,
+        include: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        headers: Sequence[str] = (),
+        cookies: Path | None = None,
     ) -> None:
         self._patterns = {
             "allow_regex": [_pattern("--include", text) for text in include],
             "deny_regex": [_pattern("--exclude", text) for text in exclude],
         }
         self._headers = [_header(number, text) for number, text in enumerate(headers, 1)]
+        self._cookies = read_cookies_txt(cookies) if cookies else []
 
     def added_to(self, request: Record) -> Record:
         """A valid request with these values after its own. Raises InvalidRequest."""
@@ -29,6 +36,8 @@ class AddedOptions:
         }
         if self._headers:
             added["headers"] = self._headers_with(request)
+        if self._cookies:
+            added["cookies"] = [*(request.get("cookies") or ()), *self._cookies]
         return request | added
 
     def _headers_with(self, request: Record) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ from crawlfleet.plugins.registry import parse_json, validate
 from crawlfleet.seeds.reader import BadLine, Request, read_seeds
 from crawlfleet.utils.errors import InvalidRequest, UsageError
 from crawlfleet.utils.jsonio import Record
-from crawlfleet.web.urls import parse_seed
+from crawlfleet.web.urls import host_of, parse_seed
 
 
 class SpiderKind(NamedTuple):
@@ -42,7 +42,7 @@ class CrawlRequests:
             if own := {"url", "urls", "action", "stats", "batch", "start"} & fields.keys():
                 raise InvalidRequest(min(own), "is not an option of a crawl; remove it")
             given = {name: value for name, value in flags.items() if value is not None}
-            self._shared = {"appid": "crawlfleet", "crawlid": "crawl"} | fields | given
+            self._shared: Record = {"appid": "crawlfleet", "crawlid": "crawl"} | fields | given
             if self._shared.setdefault("spiderid", spiderid) != spiderid:
                 raise InvalidRequest(
                     "spiderid", f"must be {spiderid}, unless --spider names another"
@@ -54,6 +54,8 @@ class CrawlRequests:
             raise UsageError(f"bad option: {error}") from None
         self.crawl = Crawl(spiderid, self._shared["appid"], self._shared["crawlid"])
         self.bad_lines = 0
+        login = [parse_seed(self._shared["login"]["url"])] if self._shared.get("login") else []
+        self.typed_hosts = [host_of(url) for url in (*self.typed, *login)]
 
     def read(self, file: str | None, tell: Callable[[str], None]) -> Iterator[Record]:
         """Valid requests: first the typed URLs', then the file's, whose bad lines are told."""

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from crawlfleet.cli.messages import counted
+from crawlfleet.cli.messages import counted, summary_lines
 from crawlfleet.cli.options import KafkaHosts
 from crawlfleet.cli.tables import open_console, plain, table
 from crawlfleet.client.client import Client
@@ -76,6 +76,8 @@ def _show_crawl(reply: Record) -> None:
         f"{reply['total_pending'] + reply['total_spilled']:,} waiting on "
         f"{counted(reply['total_domains'], 'domain')}"
     )
+    for line in summary_lines(reply):
+        _say(line)
     domains = [(n, d["total"], d["rate"], d["rate_reason"]) for n, d in reply["domains"].items()]
     samples = reply["skipped_samples"]
     skips = [(why, n, (samples.get(why) or [""])[0]) for why, n in reply["skipped"].items()]
@@ -89,8 +91,8 @@ def _show_crawl(reply: Record) -> None:
 
 def _show_stop(reply: Record) -> None:
     dropped = counted(reply["total_purged"], "waiting request")
-    doubt = "" if reply["total_purged"] else "; if that is unexpected, see the ids in `status`"
-    _say(f"Stopped {_name(reply)}; dropped {dropped}{doubt}")
+    hint = "" if reply["total_purged"] else "; if that is unexpected, see the ids in `status`"
+    _say(f"Stopped {_name(reply)}; dropped {dropped}{hint}")
 
 
 def _name(reply: Record) -> str:

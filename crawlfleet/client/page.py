@@ -36,4 +36,8 @@ class Page(TypedDict):
     encoding: str | None
     content_hash: str
     truncated: bool
+    found_on: str | None
+    run: int
+    change: NotRequired[Literal["new", "changed", "unchanged", "gone"] | None]
+    last_changed: NotRequired[str]
     item: NotRequired[dict[str, Any]]

@@ -1,19 +1,21 @@
 """What a seed's options mean for the requests found from it: their scope, and what is sent."""
 
 import logging
+import re
 import time
 from functools import lru_cache
 
-from crawlfleet.frontier.options import Crawl, Options
+from crawlfleet.frontier.options import Crawl, GivenCookie, Options
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.frontier.runs import read_options
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils.recent import Recent
 from crawlfleet.utils.settings import Settings
 from crawlfleet.web.compression import ACCEPT_ENCODING
-from crawlfleet.web.domains import site_at
+from crawlfleet.web.cookies import Cookie
+from crawlfleet.web.domains import site_at, site_of
 from crawlfleet.web.scope import Scope
-from crawlfleet.web.urls import origin_of, without_login
+from crawlfleet.web.urls import normal_host, origin_of, without_login
 
 logger = logging.getLogger(__name__)
 
@@ -24,13 +26,15 @@ Headers = dict[bytes, list[bytes]]
 
 # Any other header of a request may be a credential.
 _HARMLESS = (b"Accept", b"Accept-Encoding", b"Accept-Language", b"User-Agent")
+_CREDENTIAL = re.compile(rb"auth|cookie|token|key|session|secret|jwt|user$|pass", re.I)
 
 
 class CrawlConfig:
     """One seed's options, with their patterns compiled and their headers encoded."""
 
-    def __init__(self, crawl: Crawl, options: Options, settings: Settings) -> None:
+    def __init__(self, crawl: Crawl, run_number: int, options: Options, settings: Settings) -> None:
         self.crawl = crawl
+        self.run_number = run_number
         self.options = options
         self.loaded_at = time.monotonic()
         self.scope = Scope(
@@ -49,6 +53,10 @@ class CrawlConfig:
         }
         self.harmless_headers = self.default_headers | self._given_away
         self.user_agent = self.harmless_headers[b"User-Agent"][0].decode()
+        self.given_cookies = _cookies_by_site(options.cookies or [])
+        self.has_credentials = bool(options.login or options.cookies or options.body) or any(
+            _CREDENTIAL.search(name) for name in self._given_at_home
+        )
 
     def given_headers(self, request: QueuedRequest, url: str) -> Headers:
         """The seed's own headers that may go to `url`, which is or was found from `request`."""
@@ -67,6 +75,12 @@ class CrawlConfig:
         judge = _judge_cached if len(url) < 300 else _judge
         return judge(self.scope, url, site if self.options.same_site else "")
 
+    def may_be_page(self, url: str, site: str) -> bool:
+        """Whether only its name, by the default of `deny_extensions`, rules the link out."""
+        if self.options.deny_extensions is not None:
+            return False
+        return self.refusal(url, site) == "deny_extensions" and self.scope.matches_allow_regex(url)
+
     def home_after(self, parent: QueuedRequest, url: str) -> str:
         """The `home` of a request for `url` that `parent` led to."""
         if len(self._given_at_home) == len(self._given_away):
@@ -82,6 +96,24 @@ def _headers_in(options: Options) -> Headers:
         if values := [value] if isinstance(value, str) else value:
             headers[name.title().encode()] = [item.encode() for item in values]
     return headers
+
+
+def _cookies_by_site(given: list[GivenCookie]) -> dict[str, list[Cookie]]:
+    by_site: dict[str, list[Cookie]] = {}
+    for entry in given:
+        name, value = (text.encode().decode("latin-1") for text in (entry["name"], entry["value"]))
+        domain = normal_host(entry["domain"].removeprefix("."))
+        cookie = Cookie(
+            name,
+            value,
+            domain,
+            entry.get("path") or "/",
+            subdomains=entry["domain"].startswith("."),
+            secure=entry.get("secure", False),
+            expires=entry.get("expires"),
+        )
+        by_site.setdefault(site_of(domain), []).append(cookie)
+    return by_site
 
 
 def _judge(scope: Scope, url: str, site: str) -> str | None:
@@ -110,7 +142,7 @@ class ConfigCache:
         # Another request may have loaded the same options meanwhile.
         if found is None or (config := self._cache.get(key)):
             return config
-        crawl, options = found
+        crawl, run_number, options = found
         if options.unknown:
             logger.error(
                 "the crawl %r has the option %s, which this crawler does not know; upgrade it",
@@ -118,7 +150,7 @@ class ConfigCache:
             )
         if self._follows_links:
             options = options.for_link_spider()
-        return self._cache.put(key, CrawlConfig(crawl, options, self._settings))
+        return self._cache.put(key, CrawlConfig(crawl, run_number, options, self._settings))
 
 
 def referer_for(page: str, url: str) -> str:

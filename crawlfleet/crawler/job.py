@@ -1,15 +1,19 @@
 """A lease while a crawler works on it, and the ways that it can end."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from redis.exceptions import RedisError
 
 from crawlfleet.crawler.config import CrawlConfig
 from crawlfleet.frontier.leases import Lease
+from crawlfleet.frontier.logins import LoginState
 from crawlfleet.frontier.options import Options
 from crawlfleet.frontier.reports import OriginNews
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.utils.errors import CrawlfleetError
+from crawlfleet.web.document import Link
+from crawlfleet.web.unsafe_links import is_unsafe
 from crawlfleet.web.urls import host_of
 
 # These are no fault of the page: the crawler stops, and the request waits for another.
@@ -24,6 +28,8 @@ class Job:
 
     lease: Lease
     config: CrawlConfig
+    login: LoginState | None = None
+    """In a crawl with a login, the session in which the request is sent."""
 
     @property
     def request(self) -> QueuedRequest:
@@ -34,7 +40,7 @@ class Job:
         return self.config.options
 
     def with_request(self, request: QueuedRequest) -> "Job":
-        return Job(replace(self.lease, request=request), self.config)
+        return replace(self, lease=replace(self.lease, request=request))
 
     def child(self, kind: Kind, url: str, depth: int) -> QueuedRequest:
         """A request for a URL that was found on this job's page."""
@@ -46,11 +52,20 @@ class Job:
             url,
             self.options.obey_robots,
             depth,
+            referer=parent.url,
             # An address that came with the seed passes on, since its host may be in no DNS.
             ip=parent.ip if parent.ip and host_of(url) == host_of(parent.url) else "",
             home=self.config.home_after(parent, url),
             lineage=parent.lineage,
         )
+
+    def is_unsafe(self, url: str, link: Link | None = None) -> bool:
+        """Whether the crawl has credentials, and going to `url` with them may act on the site."""
+        if self.options.follow_unsafe_links:
+            return False
+        if not self.config.has_credentials and "@" not in url.split("/", 3)[2]:
+            return False
+        return is_unsafe(url, link.text if link else "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +74,8 @@ class Delivered:
 
     status: int
     skips: dict[str, int] = field(default_factory=dict)
-    changed: bool = False
-    """In an incremental crawl, the page is new or differs from the last visit."""
+    notes: Sequence[str] = ()
+    """What the crawl's summary counts the page under, such as `truncated` or `change/new`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +85,7 @@ class Continued:
     passed_on: bool = False
     """A redirect has taken over the request's place among the crawl's `max_pages`."""
     skips: dict[str, int] = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +104,8 @@ class Skipped:
     """The request gets no record, and is counted under this reason."""
 
     reason: str
+    origin: OriginNews | None = None
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

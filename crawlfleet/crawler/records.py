@@ -4,10 +4,17 @@ from datetime import UTC, datetime
 
 from crawlfleet.crawler.job import Failed, Job
 from crawlfleet.utils.jsonio import Record
+from crawlfleet.web.urls import without_login
 
 
 def identity(job: Job) -> Record:
     return {**job.config.crawl.ids, "attrs": job.options.attrs, "result_id": job.request.id}
+
+
+def provenance(job: Job) -> Record:
+    """Where the URL was found, which is None for a seed, and in which run of its crawl."""
+    source = job.request.referer
+    return {"found_on": without_login(source) if source else None, "run": job.config.run_number}
 
 
 def failure_record(job: Job, failure: Failed) -> Record:
@@ -19,6 +26,7 @@ def failure_record(job: Job, failure: Failed) -> Record:
         "url": failure.url or request.url,
         "requested_url": via[0] if via else request.url,
         "redirect_urls": via,
+        **provenance(job),
         "attempts": request.attempts + 1,
         "error": {"kind": failure.kind, "message": failure.message},
     }

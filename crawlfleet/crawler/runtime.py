@@ -1,11 +1,14 @@
 """What the parts of one crawler process share."""
 
 from crawlfleet.crawler.config import ConfigCache
+from crawlfleet.crawler.fetch.cookies import CookieStore
 from crawlfleet.crawler.fetch.fetcher import Fetcher
 from crawlfleet.crawler.fetch.http import HttpTransport
 from crawlfleet.crawler.fetch.robots import RobotsTxt
 from crawlfleet.crawler.leases import LeaseManager
 from crawlfleet.crawler.link.admitter import LinkAdmitter
+from crawlfleet.crawler.login.lapses import LapseDetector
+from crawlfleet.crawler.login.logins import Logins
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.nodes import Heartbeat
 from crawlfleet.frontier.store import Store
@@ -49,6 +52,9 @@ class Runtime:
             settings, store, self.admission, self.resolver, HttpTransport(self.client), self.leases
         )
         self.robots = RobotsTxt(settings, store, self.fetcher)
+        self.cookies = CookieStore(store, self.admission)
+        self.logins = Logins(settings, store, self.leases, self.fetcher, self.cookies)
+        self.lapses = LapseDetector(self.logins)
 
     async def close(self) -> None:
         await self.client.close()

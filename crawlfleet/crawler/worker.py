@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import time
+from dataclasses import replace
 
+from crawlfleet.crawler.config import Headers
 from crawlfleet.crawler.fetch.fetcher import NotSent
 from crawlfleet.crawler.job import (
     FATAL,
@@ -16,6 +18,7 @@ from crawlfleet.crawler.job import (
     Skipped,
     describe_error,
 )
+from crawlfleet.crawler.link.dead_ends import explain_failure
 from crawlfleet.crawler.link.recrawl import next_visit
 from crawlfleet.crawler.link.seeds import prepare_seed
 from crawlfleet.crawler.link.sitemaps import find_sitemaps
@@ -24,6 +27,7 @@ from crawlfleet.crawler.records import failure_record
 from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.crawler.scrapy.runner import SpiderRunner
 from crawlfleet.frontier.leases import Lease, Mode
+from crawlfleet.frontier.logins import LoginState
 from crawlfleet.frontier.reports import Settlement
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.frontier.tickets import claim_ticket, close_ticket
@@ -93,7 +97,7 @@ class Worker:
             return (
                 await self._check_robots(job)
                 or await self._check_max_pages(job)
-                or await self._runner.run(job, preparation.headers)
+                or await self._run_spider(job, preparation.headers)
             )
         except NotSent as error:
             return Again(error.seconds)
@@ -141,10 +145,20 @@ class Worker:
             return None
         return Again(1) if answer == "later" else Skipped("max_pages")
 
+    async def _run_spider(self, job: Job, headers: Headers) -> Outcome:
+        if job.options.login and job.request.kind is not Kind.START:
+            login = await self._runtime.logins.ensure(job, job.options.login)
+            if not isinstance(login, LoginState):
+                return login
+            job = replace(job, login=login)
+        return await self._runner.run(job, headers)
+
     async def _conclude(self, job: Job, outcome: Outcome) -> Settlement:
         """Publish a failure, close the `max_pages` ticket, and say how the lease is settled."""
         if isinstance(outcome, Again):
             return _settlement(outcome)
+        if isinstance(outcome, Failed):
+            outcome = explain_failure(job, outcome)
         if isinstance(outcome, Failed):
             record = failure_record(job, outcome)
             await self._runner.call_errback(job, outcome)
@@ -163,13 +177,14 @@ def _settlement(outcome: Outcome) -> Settlement:
     settlement: Settlement
     match outcome:
         case Delivered():
-            return {"counter": "crawled", "skips": outcome.skips}
+            notes = [f"status/{outcome.status}", *outcome.notes]
+            return {"counter": "crawled", "skips": outcome.skips, "notes": notes}
         case Continued():
-            return {"skips": outcome.skips}
+            return {"skips": outcome.skips, "notes": list(outcome.notes)}
         case Skipped():
-            return {"skip": outcome.reason}
+            settlement = {"skip": outcome.reason, "notes": list(outcome.notes)}
         case Failed():
-            settlement = {"counter": "failed"}
+            settlement = {"counter": "failed", "notes": [f"failed/{outcome.kind}"]}
         case Again():
             settlement = {"again": outcome.seconds * 1000}
             if outcome.request:

@@ -67,13 +67,14 @@ class SeedBatch(TypedDict):
 
 
 class LeaseView(TypedDict):
-    """What a crawler is told about a leased request. `rules` is robots.txt's version."""
+    """What a crawler is told about a leased request. `rules` and `jar` are versions."""
 
     mode: str
     capped: bool
     counted: NotRequired[bool]
     suspect: NotRequired[bool]
     rules: NotRequired[int]
+    jar: NotRequired[int]
     error: NotRequired[str]
 
 
@@ -188,10 +189,12 @@ class TicketAnswer(TypedDict):
 
 
 class RunOptions(TypedDict):
-    """A run's ids and one set of its options, as JSON. Empty once the run is deleted."""
+    """A run's ids and one set of its options, as JSON. Both are absent once it is deleted."""
 
     ids: NotRequired[str]
     options: NotRequired[str]
+    run_number: int
+    has_old_jars: bool
 
 
 class RobotsRules(TypedDict):
@@ -207,7 +210,7 @@ class RememberedPage(TypedDict):
 
 
 class RememberedLinks(TypedDict):
-    """A slice of a seed's remembered URLs, with their depths."""
+    """A slice of a seed's remembered URLs, each with its depth and its source."""
 
     links: dict[str, str]
     cursor: str
@@ -226,9 +229,32 @@ class NewPhrases(TypedDict):
 
 
 class JarCookies(TypedDict):
-    """A jar's cookies by identity."""
+    """A jar's cookies as JSON, and its version."""
 
-    cookies: dict[str, str]
+    cookies: str
+    version: int
+
+
+class OldJars(TypedDict):
+    """Some of the first release's jars by name, each as JSON."""
+
+    jars: dict[str, str]
+
+
+class LoginReply(TypedDict):
+    """The state of a login; see `logins.LoginState`."""
+
+    status: Literal["out", "pending", "in", "failed"]
+    generation: int
+    owner: str
+    check_url: str
+    message: str
+
+
+class Room(TypedDict):
+    """Whether a bounded collection is full."""
+
+    full: bool
 
 
 class Woken(TypedDict):
@@ -285,6 +311,10 @@ class RunPart(TypedDict):
     fields: dict[str, str]
     skips: dict[str, str]
     samples: dict[str, str]
+    notes: dict[str, str]
+    examples: dict[str, str]
+    too_deep: int
+    too_deep_example: str
     domains: int
     held_until: NotRequired[int]
 

@@ -197,6 +197,7 @@ def remember_links(
     keep_ms: int,
     add: list[str] | None = None,
     depth: int | None = None,
+    source: str | None = None,
     cursor: str | None = None,
 ) -> t.RememberedLinks: ...
 
@@ -217,7 +218,37 @@ def sketch_phrases(*, run: str, digests: list[str]) -> t.NewPhrases: ...
 
 
 @script
-def swap_cookies(*, run: str, jar: str, changes: dict[str, str | bool]) -> t.JarCookies: ...
+def update_jar(
+    *,
+    run: str,
+    jar: str,
+    changes: list[tuple[str, str]],
+    most_cookies: int,
+    most_bytes: int,
+    most_run_bytes: int,
+) -> t.JarCookies: ...
+
+
+@script
+def move_old_jars(*, run: str, moved: list[str]) -> t.OldJars: ...
+
+
+@script
+def update_login(
+    *,
+    run: str,
+    login: str,
+    step: Literal["read", "claim", "done", "failed", "lapsed"],
+    owner: str | None,
+    claim_ms: int | None,
+    check_url: str | None,
+    message: str | None,
+    generation: int | None,
+) -> t.LoginReply: ...
+
+
+@script
+def note_too_deep(*, run: str, most: int, links: list[tuple[str, str]]) -> t.Room: ...
 
 
 # Rules and bans

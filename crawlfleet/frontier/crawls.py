@@ -123,7 +123,7 @@ def describe_crawl(store: Store, crawl: Crawl) -> CrawlFields:
 
 def describe_options(options: Options) -> StoredOptions:
     """The `options` that scripts take."""
-    text = jsonio.encode(options.to_record())
+    text = options.encode()
     digest = "#" + hashlib.blake2b(text, digest_size=16).hexdigest()
     return {"text": text.decode(), "digest": digest}
 

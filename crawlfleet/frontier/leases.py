@@ -58,6 +58,8 @@ class Lease:
     robots_version: int | None
     """The version of the origin's robots.txt; None if it has no rules."""
     error: ErrorInfo | None
+    jar_version: int
+    """The version of the run's cookies for the request's domain; 0 if it has none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,4 +158,5 @@ def _as_lease(fields: GrantedLease, partition: int, deadline: float) -> Lease:
         suspect=view.get("suspect", False),
         robots_version=view.get("rules"),
         error=jsonio.decode(view["error"]) if "error" in view else None,
+        jar_version=view.get("jar", 0),
     )

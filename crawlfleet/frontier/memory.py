@@ -6,6 +6,7 @@ A *lineage* is the set of links that were found from one seed under one scope.
 import time
 from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 from crawlfleet.frontier import calls
 from crawlfleet.frontier.admission import BATCH, Admission
@@ -27,8 +28,16 @@ class KnownPage:
     followed_at: float
     """The lineage that has all its links, if one has, and when that was last kept alive."""
     request: str
-    change: str
+    change: str | None
     """The id of the last request and the `change` that it found, for a repeat after a crash."""
+
+
+class KnownLink(NamedTuple):
+    """A link of a lineage. `source` is the page that it was found on, if that is known."""
+
+    url: str
+    depth: int
+    source: str
 
 
 class Memory:
@@ -46,12 +55,18 @@ class Memory:
     async def remember_page(self, appid: str, url: str, page: KnownPage) -> None:
         await self._read_or_write_page(appid, url, jsonio.encode(asdict(page)).decode())
 
-    async def remember_links(self, lineage: str, urls: list[str], depth: int) -> None:
+    async def remember_links(self, lineage: str, urls: list[str], depth: int, source: str) -> None:
         partition = self._store.partition_of(lineage)
         for start in range(0, len(urls), BATCH):
             part = urls[start : start + BATCH]
             await calls.remember_links(
-                self._store, partition, name=lineage, keep_ms=self._keep_ms, add=part, depth=depth
+                self._store,
+                partition,
+                name=lineage,
+                keep_ms=self._keep_ms,
+                add=part,
+                depth=depth,
+                source=source,
             )
 
     def has_links(self, page: KnownPage, lineage: str) -> bool:
@@ -59,15 +74,16 @@ class Memory:
         age_ms = (time.time() - page.followed_at) * 1000
         return page.followed_under == lineage and age_ms < 0.9 * self._keep_ms
 
-    async def recall_links(self, lineage: str) -> AsyncIterator[dict[str, int]]:
-        """Slices of URLs with their depths."""
+    async def recall_links(self, lineage: str) -> AsyncIterator[list[KnownLink]]:
+        """All the lineage's links, in slices."""
         partition, cursor = self._store.partition_of(lineage), None
         while cursor != "0":
             reply = await calls.remember_links(
                 self._store, partition, name=lineage, keep_ms=self._keep_ms, cursor=cursor or "0"
             )
             cursor = reply["cursor"]
-            yield {url: int(depth) for url, depth in reply["links"].items()}
+            stored = ((url, text.partition(" ")) for url, text in reply["links"].items())
+            yield [KnownLink(url, int(depth), source) for url, (depth, _, source) in stored]
 
     async def _read_or_write_page(self, appid: str, url: str, page: str | None) -> str | None:
         domain = self._admission.domain_of(url)

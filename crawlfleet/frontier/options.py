@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Any, NotRequired, Self, TypedDict
 from urllib.parse import quote
 
+from crawlfleet.utils import jsonio
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.domains import domain_pattern
 from crawlfleet.web.patterns import check_pattern
@@ -38,9 +39,29 @@ _FLAG = {"type": "boolean"}
 _TEXTS = {"type": "array", "items": {"type": "string"}}
 _HEADER = {"type": "string", "maxLength": 65536}
 _SECONDS = {"type": "number", "minimum": 0.1, "maximum": 10**8}
+_TEXT = {"type": "string", "maxLength": 8192}
 COUNT = {"type": "integer", "minimum": 0, "maximum": 10**12}
 # A user's spider chooses its own links, unless the request narrows them.
 _SPIDER_DEFAULTS: Record = {"maxdepth": -1, "deny_extensions": []}
+
+
+class Login(TypedDict):
+    """The option `login`: a page with a form, its values, and text that shows that it worked."""
+
+    url: str
+    fields: dict[str, str]
+    success: str
+
+
+class GivenCookie(TypedDict):
+    """An entry of the option `cookies`. A `domain` that starts with a dot includes subdomains."""
+
+    name: str
+    value: str
+    domain: str
+    path: NotRequired[str]
+    secure: NotRequired[bool]
+    expires: NotRequired[float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +93,7 @@ class Options:
     """The fields of a crawl request that pass from a seed to its links, each declared only here.
 
     They are stored once per run, under these names, so a name or a default can never change.
+    A new option goes after the others.
     """
 
     maxdepth: int = option(
@@ -98,7 +120,10 @@ class Options:
         None, _TEXTS, "Follow no link that matches one of these.", check_each=check_pattern
     )
     deny_extensions: list[str] | None = option(
-        None, _TEXTS, "Follow no link that ends in one of these. Unset, it is Scrapy's list."
+        None,
+        _TEXTS,
+        "Follow no link that ends in one of these. Unset, a link that is named like a file is "
+        "followed [only if it is HTML](reading-pages.md#links-that-are-named-like-files).",
     )
     domain_max_pages: int = option(
         0, COUNT, "A cap on the requests admitted for each domain, seeds included; 0 is none."
@@ -107,7 +132,7 @@ class Options:
     cookie: str | None = option(
         None,
         _HEADER,
-        "A Cookie header; [credentials stay on the seed's site](fetching.md#credentials).",
+        "A Cookie header; [credentials stay on the seed's site](logins.md#credentials).",
     )
     attrs: dict[str, Any] | None = option(
         None, {"type": "object"}, "Any object, returned with each result."
@@ -152,6 +177,46 @@ class Options:
         "`{min_seconds, max_seconds}`: [keep revisiting](incremental.md#recrawl).",
         link_only=True,
     )
+    keep_cookies: bool = option(
+        True, _FLAG, "Send back the [cookies](logins.md#cookies) that sites set."
+    )
+    cookies: list[GivenCookie] | None = option(
+        None,
+        {
+            "type": "array",
+            "maxItems": 20_000,
+            "items": {
+                "type": "object",
+                "required": ["name", "value", "domain"],
+                "properties": dict.fromkeys(("name", "value", "domain", "path"), _TEXT)
+                | {"secure": _FLAG, "expires": {"type": "number"}},
+                "additionalProperties": False,
+            },
+        },
+        "`[{name, value, domain, path, secure, expires}]`: [cookies](logins.md#cookies) to start "
+        "with. A `domain` that starts with a dot includes its subdomains.",
+    )
+    login: Login | None = option(
+        None,
+        {
+            "type": "object",
+            "required": ["url", "fields", "success"],
+            "properties": {
+                "url": _TEXT,
+                "fields": {"type": "object", "maxProperties": 100, "additionalProperties": _TEXT},
+                "success": _TEXT,
+            },
+            "additionalProperties": False,
+        },
+        "`{url, fields, success}`: [log in through a form](logins.md#logging-in) first.",
+    )
+    follow_unsafe_links: bool = option(
+        False,
+        _FLAG,
+        "Follow [links that may sign out or change the site](logins.md#unsafe-links), even with "
+        "credentials.",
+        link_only=True,
+    )
 
     # No request can set the rest.
     implied: tuple[str, ...] = ()
@@ -171,19 +236,20 @@ class Options:
         return cls(**_SPIDER_DEFAULTS | given, implied=implied)
 
     @classmethod
-    def from_record(cls, stored: Record) -> Self:
-        """Read what `to_record` gave, in this release or in any other."""
+    def decode(cls, text: str) -> Self:
+        """Read what `encode` gave, in this release or in any other."""
+        stored = jsonio.decode(text)
+        stored = stored[0] if isinstance(stored, list) else stored
         known = {name: value for name, value in stored.items() if _is_known(name, value)}
         unknown = tuple(name for name in stored if name not in known and name != "implied")
         return cls(**known, implied=tuple(stored.get("implied", ())), unknown=unknown)
 
-    def to_record(self) -> Record:
-        """Only what differs from the defaults."""
-        return {
-            f.name: getattr(self, f.name)
-            for f in fields(self)
-            if getattr(self, f.name) != f.default
-        }
+    def encode(self) -> bytes:
+        """What differs from the defaults, as JSON."""
+        values = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
+        stored = {name: value for name, value, default in values if value != default}
+        # The first release would ignore an option that it does not know. A list stops it instead.
+        return jsonio.encode([stored] if stored.keys() & _LATER_OPTIONS else stored)
 
     def for_link_spider(self) -> Self:
         """With the link spider's defaults, for a subclass of it that has a name of its own."""
@@ -194,6 +260,7 @@ class Options:
 DECLARED: dict[str, Declaration] = {
     f.name: f.metadata["declaration"] for f in fields(Options) if f.metadata
 }
+_LATER_OPTIONS = frozenset(list(DECLARED)[list(DECLARED).index("recrawl") + 1 :])
 
 
 def _is_known(name: str, value: object) -> bool:

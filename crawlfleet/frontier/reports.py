@@ -53,6 +53,8 @@ class Settlement(OriginNews, total=False):
     """The reason why the request itself was skipped."""
     skips: dict[str, int]
     """How many of its links were skipped, by reason."""
+    notes: list[str]
+    """What to count the request under for the crawl's summary, such as `status/404`."""
     again: float
     """The request goes back to its queue after this many milliseconds."""
     member: str

@@ -45,6 +45,7 @@ class QueuedRequest:
     needs_robots: bool
     depth: int = 0
     referer: str = ""
+    """The page or sitemap that the URL was found on."""
     ip: str = ""
     sequence: str = ""
 
@@ -56,7 +57,7 @@ class QueuedRequest:
     via: list[str] | None = None
     """The URLs that redirected here, in order."""
     cookies: list[list[str]] | None = None
-    """`[URL, Set-Cookie]` of each cookie that was set along the chain."""
+    """`[URL, Set-Cookie]` of each cookie set along the chain. Only the first release wrote this."""
     as_get: bool = False
     """A redirect has dropped the seed's method and body."""
     home: str = ""
@@ -71,7 +72,13 @@ class QueuedRequest:
     interval: float = 0
     """Under `recrawl`: the visits so far, and the seconds between the last two."""
     payload: Record | None = None
-    """For a user's spider, the Scrapy request's other fields."""
+    """For a user's spider or middleware, the Scrapy request's other fields."""
+    seen_urls: list[str] | None = None
+    """The URLs of the chain that the crawl had seen before a redirect led to them."""
+    first_cookies: int = 0
+    """A mark of the cookies that the chain's first request had."""
+    logins: int = 0
+    """How often it was turned away, and fetched again after a new login."""
 
     @property
     def id(self) -> str:
@@ -134,6 +141,9 @@ _RARE = (
     "visit",
     "interval",
     "payload",
+    "seen_urls",
+    "first_cookies",
+    "logins",
 )
 _rare_values = attrgetter(*_RARE)
 # The names in a member's JSON, which are part of the stored format.

@@ -7,6 +7,7 @@ from typing import Literal
 
 from crawlfleet.frontier import calls
 from crawlfleet.frontier.call_types import RunPart
+from crawlfleet.frontier.cookies import move_old_jars
 from crawlfleet.frontier.options import Crawl, Options
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
@@ -63,6 +64,12 @@ class Totals:
     domains: int
     skipped: dict[str, int]
     samples: dict[str, list[str]]
+    notes: dict[str, int]
+    examples: dict[str, str]
+    """The first URL of each note."""
+    too_deep_full: bool
+    """The note `maxdepth` is only a lower bound."""
+    run: str | None
 
     @property
     def pending(self) -> int:
@@ -86,6 +93,14 @@ async def read_totals(store: Store, run: str | None) -> Totals:
         skipped.update({reason: int(n) for reason, n in part["skips"].items()})
         for reason, urls in part["samples"].items():
             samples[reason] = [*samples.get(reason, []), *urls.split()][:5]
+    notes: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+    for part in parts:
+        notes.update({name: int(n) for name, n in part["notes"].items()})
+        examples = part["examples"] | examples
+        if part["too_deep"]:
+            notes["maxdepth"] += part["too_deep"]
+            examples.setdefault("maxdepth", part["too_deep_example"])
     counters = {
         name: sum(int(part["fields"].get(name, 0)) for part in parts)
         for name in ("admitted", "settled", "crawled", "failed", "purged")
@@ -93,18 +108,27 @@ async def read_totals(store: Store, run: str | None) -> Totals:
     domains = sum(part["domains"] for part in parts)
     in_flight = sum(int(part["fields"].get(_IN_FLIGHT, 0)) for part in parts)
     return Totals(
-        **counters, in_flight=in_flight, domains=domains, skipped=dict(skipped), samples=samples
+        **counters,
+        in_flight=in_flight,
+        domains=domains,
+        skipped=dict(skipped),
+        samples=samples,
+        notes=dict(notes),
+        examples=examples,
+        too_deep_full=any("too_deep_full" in part["fields"] for part in parts),
+        run=run,
     )
 
 
-async def read_options(store: Store, run: str, number: int) -> tuple[Crawl, Options] | None:
-    """None once the run has been deleted."""
+async def read_options(store: Store, run: str, number: int) -> tuple[Crawl, int, Options] | None:
+    """The crawl, the number of the run, and the options; None once the run has been deleted."""
     reply = await calls.read_options(store, store.home_of(run), run=run, number=number)
     if "ids" not in reply or "options" not in reply:
         return None
-    return Crawl(**jsonio.decode(reply["ids"])), Options.from_record(
-        jsonio.decode(reply["options"])
-    )
+    if reply["has_old_jars"]:
+        await move_old_jars(store, run)
+    crawl = Crawl(**jsonio.decode(reply["ids"]))
+    return crawl, reply["run_number"], Options.decode(reply["options"])
 
 
 async def copy_flags(store: Store, run: str) -> None:

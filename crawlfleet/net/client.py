@@ -55,10 +55,13 @@ class HttpClient:
         body: bytes = b"",
         verify_tls: bool = True,
         max_bytes: int,
+        html_only: bool = False,
         proxy: str | None = None,
         on_send: Callable[[], None],
     ) -> Reply:
         """Send one request to one of `addresses` and return the reply, or raise FetchError.
+
+        With `html_only`, a body that is declared to be of another type is cut after a few bytes.
 
         `on_send` is called just before the request is written; what it raises is passed on, and
         nothing is sent. If an idle connection proves closed before any byte of a reply, an
@@ -80,7 +83,9 @@ class HttpClient:
                         connection = await self._dialer.dial(
                             target, addresses, via, verify=verify_tls
                         )
-                    parser = ReplyParser(head_only=method == "HEAD", max_bytes=max_bytes)
+                    parser = ReplyParser(
+                        head_only=method == "HEAD", max_bytes=max_bytes, html_only=html_only
+                    )
                     on_send()
                     try:
                         reply = await connection.send(request, parser, self._seconds / 2)

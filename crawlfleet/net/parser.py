@@ -12,6 +12,8 @@ from http.client import responses
 from crawlfleet.net.errors import FetchError
 
 MAX_HEAD_BYTES = 256 * 1024
+# This much of an unwanted body is read, which spares a new connection after a small one.
+UNWANTED_BODY_BYTES = 16 * 1024
 MAX_CHUNK_LINE = 16 * 1024
 # Browsers pass over a BOM or a few stray bytes before the status line.
 _START = re.compile(rb"\s*+.{0,4}?HTTP", re.I | re.S)
@@ -40,10 +42,11 @@ class Reply:
 class ReplyParser:
     """`feed` it until it gives the reply, or call `end`. Both raise only FetchError."""
 
-    def __init__(self, *, head_only: bool, max_bytes: int) -> None:
+    def __init__(self, *, head_only: bool, max_bytes: int, html_only: bool = False) -> None:
         self.reusable = False
         """Whether the connection can carry another request, once the reply is whole."""
         self._head_only = head_only
+        self._html_only = html_only
         self._max_bytes = max_bytes
         self._head_room = MAX_HEAD_BYTES
         self._pending = b""
@@ -119,6 +122,10 @@ class ReplyParser:
         reason = line[4].strip().decode("latin-1") or responses.get(status, "")
         version = f"HTTP/{int(line[1] or 1)}.{int(line[2] or 0)}"
         self._reply = Reply(status, reason, version, headers)
+        if self._html_only:
+            types = [value.lower() for name, value in headers if name.lower() == b"content-type"]
+            if types and b"html" not in types[-1]:
+                self._max_bytes = min(self._max_bytes, UNWANTED_BODY_BYTES)
 
         options = framing.get(b"connection", ())
         self._keep_alive = b"close" not in options and (

@@ -16,7 +16,7 @@ from crawlfleet.frontier.runs import count_purged
 from crawlfleet.plugins.base import ID, Context, Plugin, object_schema
 from crawlfleet.utils.errors import InvalidRequest
 from crawlfleet.utils.jsonio import Record
-from crawlfleet.web.urls import parse_seed
+from crawlfleet.web.urls import normal_host, parse_seed
 
 T = TypeVar("T")
 
@@ -69,6 +69,8 @@ class CrawlPlugin(Plugin):
                 for index, value in enumerate(fields.get(name) or ()):
                     _read(f"{name}.{index}", check, value)
         _check_headers(fields)
+        _check_cookies(fields)
+        _check_login(fields)
         if (recrawl := fields.get("recrawl")) and recrawl["max_seconds"] < recrawl["min_seconds"]:
             raise InvalidRequest("recrawl.max_seconds", "must be at least min_seconds")
 
@@ -161,3 +163,22 @@ def _check_headers(fields: Record) -> None:
     for field, value in values.items():
         if _CONTROL.search(value):
             raise InvalidRequest(field, "must not hold a line break or another control character")
+
+
+def _check_cookies(fields: Record) -> None:
+    for index, cookie in enumerate(fields.get("cookies") or ()):
+        _read(f"cookies.{index}.domain", normal_host, cookie["domain"].removeprefix("."))
+        if _CONTROL.search(cookie["name"] + cookie["value"]) or ";" in cookie["name"]:
+            raise InvalidRequest(f"cookies.{index}", "holds a character that no cookie may have")
+
+
+def _check_login(fields: Record) -> None:
+    if not (login := fields.get("login")):
+        return
+    _read("login.url", parse_seed, login["url"])
+    if not login["fields"]:
+        raise InvalidRequest("login.fields", "must name at least one field of the form")
+    if not login["success"].strip():
+        raise InvalidRequest("login.success", "must be text that a page shows only after a login")
+    if fields.get("keep_cookies") is False:
+        raise InvalidRequest("keep_cookies", "cannot be false beside login, which needs cookies")

@@ -14,6 +14,7 @@ from crawlfleet.frontier.options import Crawl
 from crawlfleet.frontier.rules import default_policy
 from crawlfleet.frontier.runs import Run, Totals, current_run, read_run, read_totals
 from crawlfleet.plugins.base import Context
+from crawlfleet.plugins.summary import summarise
 from crawlfleet.utils.jsonio import Record
 
 
@@ -31,6 +32,7 @@ async def crawl_info(context: Context, crawl: Crawl) -> Record:
         "total_failed": totals.failed,
         "skipped": totals.skipped,
         "skipped_samples": totals.samples,
+        **summarise(totals).as_fields(),
         "domains": {},
     }
     if live:

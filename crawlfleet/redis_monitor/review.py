@@ -4,6 +4,7 @@ from crawlfleet.frontier import upkeep
 from crawlfleet.frontier.runs import Run, Totals, copy_flags, read_run, read_totals
 from crawlfleet.plugins.base import Context
 from crawlfleet.plugins.crawl import CrawlPlugin
+from crawlfleet.plugins.summary import summarise
 from crawlfleet.utils.jsonio import Record
 
 _EVENTS = CrawlPlugin()
@@ -50,6 +51,7 @@ def _finished(run: Run, totals: Totals) -> Record:
         "total_crawled": totals.crawled,
         "total_failed": totals.failed,
         "skipped": totals.skipped,
+        **summarise(totals).as_fields(),
         "seconds": (run.now - run.started) / 1000,
         "run": run.number,
     }

@@ -54,10 +54,11 @@ def read_document(
     want_links: bool,
     refresh: bytes | None = None,
     robots_tag: bytes | None = None,
+    link: bytes | None = None,
 ) -> Document:
     """Read any bytes served at a normal URL. Never raises.
 
-    `refresh` and `robots_tag` are the `Refresh` and `X-Robots-Tag` headers.
+    `refresh`, `robots_tag` and `link` are the headers `Refresh`, `X-Robots-Tag` and `Link`.
     """
     content_type = content_type or b""
     document = Document(url, kind_of(body, content_type))
@@ -70,7 +71,7 @@ def read_document(
     html = document.html
     collector = LinkCollector(url, html, document.encoding)
     if want_links:
-        collector.read_headers(refresh, robots_tag)
+        collector.read_headers(refresh, robots_tag, link)
     for tag in start_tags(html, xml=document.kind is Kind.XHTML, plain_links=True):
         if tag[0] == "title" and document.title is None:
             document.title = plain_text(html[tag[2] : tag[3]])[:MAX_TITLE]

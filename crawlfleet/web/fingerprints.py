@@ -7,6 +7,12 @@ from hashlib import blake2b
 
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}")
 _UNRESERVED = {f"%{ord(c):02X}": c for c in string.ascii_letters + string.digits + "-._~"}
+# Sites also use these names for things with pages of their own, such as a conference's sessions.
+# So they are ignored only with a long random value, or before ColdFusion's other half of an id.
+_ONLY_WITH = {
+    "sessionid": r"(?=[^=&;]{9}=[^&;/]{0,200}?[a-z0-9]{16})",
+    "cfid": r"(?=.{0,200}?cftoken=)",
+}
 
 
 class Fingerprinter:
@@ -16,11 +22,7 @@ class Fingerprinter:
     """
 
     def __init__(self, ignored_parameters: Sequence[str]) -> None:
-        names = "|".join(
-            re.escape(name[:-1]) + "[^=&;/]*" if name.endswith("*") else re.escape(name)
-            for name in ignored_parameters
-        )
-        names = names or "(?!)"
+        names = "|".join(map(_name_pattern, ignored_parameters)) or "(?!)"
         self._in_path = re.compile(f";(?:{names})=[^;/]*", re.I)
         # Some sites part their parameters with `;`, so a value ends there too.
         self._in_query = re.compile(f"[&;](?:{names})(?:=[^&;]*|(?=[&;]|$))", re.I)
@@ -38,6 +40,12 @@ class Fingerprinter:
                 parameters.sort(key=lambda part: part.partition("=")[0])
             key += "?" + "&".join(parameters)
         return blake2b(key.encode(), digest_size=12).digest()
+
+
+def _name_pattern(name: str) -> str:
+    if name.endswith("*"):
+        return re.escape(name[:-1]) + "[^=&;/]*"
+    return _ONLY_WITH.get(name.lower(), "") + re.escape(name)
 
 
 def _plain_escape(match: re.Match[str]) -> str:

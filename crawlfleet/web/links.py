@@ -18,6 +18,8 @@ _ANCHOR_END = re.compile(r"<(?:/?a|/t[dh])[\s/>]", re.I)
 _SIMPLE_TEXT = re.compile(rf"([^<&]{{0,{MAX_LINK_TEXT}}}+)</a>")
 _SCRIPT_TYPE = re.compile(r"\s*(?:module|(?:text|application)/(?:x-)?(?:java|ecma|j)script.*|)")
 _DIRECTIVES_WITH_VALUES = ("max-", "unavailable_after")
+_PAGE_RELATION = re.compile("next|prev|hreflang", re.I)
+_LINK_HEADER = re.compile(r"<([^<>]*+)>([^<,]*+)")
 _OUR_NAMES = ("robots", "crawlfleet")
 
 
@@ -58,8 +60,14 @@ class LinkCollector:
         self._nofollow = False
         self._text_starts: dict[str, int] = {}
         self._followed: set[str] = set()
+        self._related: list[str] = []
 
-    def read_headers(self, refresh: bytes | None, robots_tag: bytes | None) -> None:
+    def read_headers(
+        self, refresh: bytes | None, robots_tag: bytes | None, link: bytes | None
+    ) -> None:
+        for href, parameters in _LINK_HEADER.findall((link or b"").decode("utf-8", "replace")):
+            if _names_a_page(parameters.replace(";", " ")) and (url := resolve(href, self._url)):
+                self._related.append(url)
         if refresh and (target := refresh_target(refresh.decode("utf-8", "replace"))):
             self._add(resolve(target, self._url))
         agent = "robots"
@@ -78,6 +86,9 @@ class LinkCollector:
             self._add(attribute(attributes, "href"), start if name == "a" else 0, nofollow)
         elif name == "frame" or name == "iframe":
             self._add(attribute(attributes, "src") or None)
+        elif name == "link":
+            if _names_a_page(attributes) and (href := attribute(attributes, "href")):
+                self._related.append(href)
         elif name == "base" and self._base is None:
             self._base = base_url(attributes, self._url)
         elif name == "meta":
@@ -92,6 +103,8 @@ class LinkCollector:
     def finish(self) -> tuple[list[Link], int]:
         """The links in document order, and how many were dropped for being over a limit."""
         base = Base(self._base or self._url, self._encoding)
+        # These come last, so that an anchor to the same URL gives the link its text.
+        self._add_all(self._related)
         links: dict[str, Link] = {}
         dropped = characters = 0
         for href, start in self._text_starts.items():
@@ -135,6 +148,17 @@ class LinkCollector:
         if agent in _OUR_NAMES:
             words = re.split(r"[\s,;]+", re.sub(r":\s+", ":", directives))
             self._nofollow |= "nofollow" in words or "none" in words
+
+
+def _names_a_page(attributes: str) -> bool:
+    """Whether a `<link>` leads to the next or previous page, or to this one in another language."""
+    if not _PAGE_RELATION.search(attributes):
+        return False
+    words = relations(attributes)
+    if "alternate" in words:
+        is_page = "html" in (attribute(attributes, "type") or "html").lower()
+        return is_page and attribute(attributes, "hreflang") is not None
+    return "next" in words or "prev" in words or "previous" in words
 
 
 def base_url(attributes: str, page_url: str) -> str | None:

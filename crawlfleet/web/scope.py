@@ -37,14 +37,18 @@ class Scope:
         """The name of the field that refuses a normal URL, or None if it may be followed."""
         if field := self.seed_refusal(url):
             return field
+        if self.denies_extension(url):
+            return "deny_extensions"
+        return None if self.matches_allow_regex(url) else "allow_regex"
+
+    def denies_extension(self, url: str) -> bool:
         path = path_of(url).lower()
         if ";" in path:
             path = path.rpartition("/")[2].partition(";")[0]
-        if path.rpartition(".")[2] in self._last_parts and path.endswith(self._extensions):
-            return "deny_extensions"
-        if self._allow and not self._allow.search(url):
-            return "allow_regex"
-        return None
+        return path.rpartition(".")[2] in self._last_parts and path.endswith(self._extensions)
+
+    def matches_allow_regex(self, url: str) -> bool:
+        return not self._allow or bool(self._allow.search(url))
 
     def seed_refusal(self, url: str) -> str | None:
         """As `refusal`, for where a seed redirects: only the domains and `deny_regex` apply."""

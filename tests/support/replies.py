@@ -27,3 +27,23 @@ def failure_kinds(cluster) -> dict[str, str]:
     kinds = {failure["url"]: failure["error"]["kind"] for failure in cluster.failures}
     assert len(kinds) == len(cluster.failures)
     return kinds
+
+
+# What `crawlfleet crawl URL` asks for.
+WHOLE_SITE = {"maxdepth": -1, "same_site": True}
+
+
+def cookies_of(request) -> dict[str, str]:
+    pairs = filter(None, request.headers.get("cookie", "").split("; "))
+    return dict(pair.partition("=")[::2] for pair in pairs)
+
+
+def statuses(cluster) -> dict[str, int]:
+    """By path, of which there must be one page each."""
+    found = {"/" + page["url"].split("/", 3)[3]: page["status_code"] for page in cluster.pages}
+    assert len(found) == len(cluster.pages)
+    return found
+
+
+def warnings_of(event: dict) -> dict[str, dict]:
+    return {warning["kind"]: warning for warning in event["warnings"]}

@@ -1,51 +1,90 @@
-"""Cookies that last through one redirect chain, which carries them from crawler to crawler."""
+"""The cookies of a crawl: one jar for each site, shared by all crawlers and used by all spiders."""
 
-from itertools import islice
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
 
-from scrapy import Request
-from scrapy.http import Response
-from scrapy.http.cookies import CookieJar
-
+from crawlfleet.crawler.job import Job
+from crawlfleet.frontier.admission import Admission
+from crawlfleet.frontier.cookies import Jar, jar_name, update_jar
+from crawlfleet.frontier.store import Store
+from crawlfleet.web.cookies import Cookie, cookie_header
 from crawlfleet.web.domains import site_at
 
-MAX_CHAIN_CHARACTERS = 32 * 1024
-# Twice what browsers keep of a name and value, which leaves room for the attributes.
-MAX_COOKIE_BYTES = 8192
-# The jar works on text. In Latin-1 it would strip the last byte of a UTF-8 `à` as a space.
-_BYTES_AS_TEXT = "cp437"
+CACHE_BYTES = 16_000_000
+# What a cookie costs in memory beside its text.
+_COOKIE_BYTES = 400
+_NO_JAR = Jar()
 
 
-def with_cookies(
-    chain: list[list[str]] | None, url: str, set_cookies: list[bytes]
-) -> list[list[str]]:
-    """The chain's `[URL, Set-Cookie]` pairs after one more response; the oldest go if too many."""
-    source, kept = url.partition("?")[0], (v for v in set_cookies if len(v) <= MAX_COOKIE_BYTES)
-    pairs = [*(chain or ()), *([source, v.decode(_BYTES_AS_TEXT)] for v in islice(kept, 200))]
-    while sum(len(url) + len(value) for url, value in pairs) > MAX_CHAIN_CHARACTERS:
-        del pairs[0]
-    return pairs
+class CookieStore:
+    """Keeps copies of the jars in Redis.
+
+    A lease says which version of its site's jar is the latest. So a jar is read only after another
+    crawler has changed it, and a site that sets no cookie costs no call.
+    """
+
+    def __init__(self, store: Store, admission: Admission) -> None:
+        self._store = store
+        self._admission = admission
+        self._jars: OrderedDict[tuple[str, str], Jar] = OrderedDict()
+        self._bytes = 0
+
+    async def cookies_for(self, job: Job, url: str, label: object = None) -> list[Cookie]:
+        """All of the site's cookies: those that came with the crawl request, and then the jar's."""
+        site = site_at(url)
+        name, given = jar_name(site, label), job.config.given_cookies.get(site, ())
+        jar = self._jars.get((job.request.run, name), _NO_JAR)
+        # The lease's version is that of its queue's domain, and may predate a login.
+        known = name == self._admission.domain_of(job.request.url) and not job.options.login
+        if not known or jar.version < job.lease.jar_version:
+            jar = await self._update(job, name, ())
+        return [*given, *jar.cookies]
+
+    async def header_for(self, job: Job, url: str, label: object = None) -> bytes:
+        cookies = await self.cookies_for(job, url, label)
+        return cookie_header(cookies, url, time.time()) if cookies else b""
+
+    async def changes_among(
+        self, job: Job, url: str, cookies: Sequence[Cookie], label: object = None
+    ) -> list[Cookie]:
+        """Many sites repeat their cookies in every response, which need not be stored again."""
+        had = {cookie.identity: cookie for cookie in await self.cookies_for(job, url, label)}
+        latest, now = {cookie.identity: cookie for cookie in cookies}, time.time()
+        return [new for new in latest.values() if _differs(had.get(new.identity), new, now)]
+
+    async def keep(
+        self, job: Job, site: str, cookies: Sequence[Cookie], label: object = None
+    ) -> None:
+        if cookies:
+            await self._update(job, jar_name(site, label), cookies)
+
+    async def _update(self, job: Job, name: str, changes: Sequence[Cookie]) -> Jar:
+        key = (job.request.run, name)
+        jar = await update_jar(self._store, *key, changes)
+        # Replies to calls that were made at the same time may come in any order.
+        cached = self._jars.pop(key, _NO_JAR)
+        jar = cached if cached.version > jar.version else jar
+        if jar.version:
+            self._jars[key] = jar
+        self._bytes += _size(jar) - _size(cached)
+        while self._bytes > CACHE_BYTES:
+            self._bytes -= _size(self._jars.popitem(last=False)[1])
+        return jar
 
 
-def cookie_header(chain: list[list[str]], url: str, given: bytes) -> bytes:
-    """The chain's cookies that apply to `url`, after those of `given` that they do not replace."""
-    jar, site = CookieJar(), site_at(url)
-    for source, value in chain:
-        # This also keeps a cookie for a public suffix from reaching another site.
-        if site_at(source) == site:
-            jar.extract_cookies(Response(source, headers={"Set-Cookie": value}), _request(source))
-    request = _request(url)
-    jar.add_cookie_header(request)
-    header = (request.headers.get("Cookie") or b"").decode().encode(_BYTES_AS_TEXT)
-    return merge_cookie_headers([given], [header])
+def _differs(old: Cookie | None, new: Cookie, now: float) -> bool:
+    if old is None or old.has_expired(now):
+        return not new.has_expired(now)
+    if (
+        old.expires
+        and new.expires
+        and now + 0.9 * (new.expires - now) <= old.expires <= new.expires
+    ):
+        # Its life was extended by less than a tenth, so storing that can wait.
+        new = new._replace(expires=old.expires)
+    return old != new
 
 
-def merge_cookie_headers(given: list[bytes], newer: list[bytes]) -> bytes:
-    """The cookies of `given` that `newer` does not replace, and then those of `newer`."""
-    fresh = [pair for pair in b"; ".join(newer).split(b"; ") if pair]
-    names = {pair.partition(b"=")[0] for pair in fresh}
-    pairs = filter(None, (pair.strip() for pair in b";".join(given).split(b";")))
-    return b"; ".join([*(pair for pair in pairs if pair.partition(b"=")[0] not in names), *fresh])
-
-
-def _request(url: str) -> Request:
-    return Request(url, meta={"verbatim_url": True})
+def _size(jar: Jar) -> int:
+    return sum(len(c.name) + len(c.value) + len(c.path) + _COOKIE_BYTES for c in jar.cookies)

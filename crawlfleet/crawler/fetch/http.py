@@ -23,6 +23,7 @@ class HttpTransport:
             body=request.body,
             verify_tls=request.verify_tls,
             max_bytes=request.max_bytes,
+            html_only=request.html_only,
             proxy=request.proxy or self._client.next_proxy(),
             on_send=on_send,
         )

@@ -1,12 +1,25 @@
-"""A redirect is a new request in the frontier, so that every hop keeps every limit."""
+"""A redirect is a new request in the frontier, so that every hop keeps every limit.
 
+Many sites send each visitor through a gate or a sign-on host, and back. So a link's redirect is
+followed even to a URL that the crawl has seen, or to another site, to learn whether it leads on.
+If it ends there, that page gets no record; `link/dead_ends.py` sees to that.
+"""
+
+import hashlib
+import re
 from dataclasses import replace
 
 from crawlfleet.crawler.job import Continued, Failed, Job, Outcome, Skipped
 from crawlfleet.frontier.admission import Admission, AdmissionOptions, Verdict
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.web.domains import site_at
+from crawlfleet.web.file_names import often_names_a_page
 from crawlfleet.web.urls import host_of, resolve_location
+
+# As in browsers and in Scrapy.
+MAX_REDIRECTS = 20
+
+_SPELLING = re.compile(r"^https?://(?:www\.)?|/(?:index\.\w+)?(?=\?|$)")
 
 
 def redirect_target(status: int, locations: list[bytes], url: str) -> str | None:
@@ -26,38 +39,88 @@ def hop_to(job: Job, url: str) -> QueuedRequest:
         attempts=0,
         chain=request.id,
         via=[*(request.via or ()), request.url],
+        cookies=None,
         ip=request.ip if host_of(url) == host_of(request.url) else "",
         home=job.config.home_after(request, url),
     )
 
 
+def as_page_of_its_own(hop: QueuedRequest) -> QueuedRequest:
+    """For the target of a redirecting page that gets a record too, which needs another id."""
+    name = hashlib.blake2b(f"{hop.chain} {hop.url}".encode(), digest_size=12).hexdigest()
+    return replace(hop, chain=name)
+
+
+def is_passing_through(job: Job, url: str) -> bool:
+    """Whether `url` is on another site than `same_site` keeps the job's chain of redirects to."""
+    request = job.request
+    if not job.options.same_site or request.kind not in (Kind.LINK, Kind.LISTED):
+        return False
+    return site_at(url) != site_at(request.via[0] if request.via else request.url)
+
+
+def redirect_refusal(job: Job, url: str) -> str | None:
+    """The option that forbids a redirect to `url`, if any does."""
+    request, config = job.request, job.config
+    if url == request.url or url in (request.via or ()):
+        return None
+    if request.kind not in (Kind.LINK, Kind.LISTED):
+        # A seed is fetched even from outside allowed_domains, and so may move within its own host.
+        option = config.scope.seed_refusal(url)
+        moves_within_host = host_of(url) == host_of(request.url)
+        return None if option == "allowed_domains" and moves_within_host else option
+    if is_passing_through(job, url):
+        return "same_site" if config.scope.denies_extension(url) else config.scope.seed_refusal(url)
+    site = site_at(url)
+    if often_names_a_page(url) and config.may_be_page(url, site):
+        return None
+    return config.refusal(url, site)
+
+
 async def follow_redirect(
     job: Job, hop: QueuedRequest, admission: Admission, *, dont_filter: bool = False
 ) -> Outcome:
-    """Admit a hop. One whose URL the crawl has seen is skipped, unless it is in its own chain."""
+    """Admit a hop, if the crawl's scope allows it."""
     request, url, via = job.request, hop.url, hop.via or []
-    if url not in via and (option := _refusal(job, url)):
+    if option := redirect_refusal(job, url):
         return Failed("out_of_scope", f"a redirect leads to a URL that {option} rules out", url)
-    moved = admission.domain_of(url) not in map(admission.domain_of, via)
+    if request.kind in (Kind.LINK, Kind.LISTED) and url not in via and job.is_unsafe(url):
+        return Skipped("unsafe_link")
     in_chain = admission.fingerprint(url) in map(admission.fingerprint, via)
+    bypass = dont_filter or in_chain or request.kind is Kind.SEED or request.visit > 0
+    verdict = await _admit(job, hop, admission, bypass=bypass)
+    if verdict == Verdict.SEEN:
+        if request.kind not in (Kind.LINK, Kind.LISTED) or _is_respelling(request.url, url):
+            return Skipped("redirect_to_seen")
+        hop = replace(hop, seen_urls=[*(hop.seen_urls or ()), url])
+        verdict = await _admit(job, hop, admission, bypass=True)
+    return Continued(passed_on=verdict != Verdict.REFUSED)
+
+
+async def go_back_to_start(job: Job, admission: Admission) -> Outcome:
+    """Ask once more for the URL that the job's chain of redirects began at."""
+    assert job.request.via
+    if len(job.request.via) >= MAX_REDIRECTS:
+        return Failed("redirect_loop", f"no page after {MAX_REDIRECTS} redirects")
+    return await follow_redirect(job, hop_to(job, job.request.via[0]), admission)
+
+
+async def _admit(job: Job, hop: QueuedRequest, admission: Admission, *, bypass: bool) -> str:
+    via, same_page = hop.via or [], hop.id == job.request.id
+    moved = admission.domain_of(hop.url) not in map(admission.domain_of, via)
+    counts = not same_page or (moved and not is_passing_through(job, hop.url))
     options = AdmissionOptions(
-        request.run,
+        hop.run,
         job.lease.priority,
-        domain_cap=job.options.domain_max_pages if moved else 0,
-        bypass=dont_filter or in_chain or request.kind is Kind.SEED or request.visit > 0,
-        hop=True,
-        token=f"{request.id}/{len(via)}",
+        domain_cap=job.options.domain_max_pages if counts else 0,
+        bypass=bypass,
+        hop=same_page,
+        token=f"{hop.id}/{len(via)}{'+' * len(hop.seen_urls or ())}",
     )
     [verdict] = await admission.admit(options, [admission.item(hop)])
-    if verdict == Verdict.SEEN:
-        return Skipped("redirect_to_seen")
-    return Continued(passed_on=verdict == Verdict.ADMITTED)
+    return verdict
 
 
-def _refusal(job: Job, url: str) -> str | None:
-    request = job.request
-    if request.kind in (Kind.LINK, Kind.LISTED):
-        return job.config.refusal(url, site_at(request.url))
-    # A seed is fetched even from outside allowed_domains, and so may move within its own host.
-    option = job.config.scope.seed_refusal(url)
-    return None if option == "allowed_domains" and host_of(url) == host_of(request.url) else option
+def _is_respelling(url: str, target: str) -> bool:
+    """Such as `/docs` and `/docs/`. The target of such a redirect is no gate."""
+    return _SPELLING.sub("", url.lower()) == _SPELLING.sub("", target.lower())

@@ -1,10 +1,10 @@
 """Fetches robots.txt for the whole cluster, and reads what any crawler has fetched."""
 
+import time
 from dataclasses import replace
 
-from crawlfleet.crawler.fetch.cookies import cookie_header, with_cookies
 from crawlfleet.crawler.fetch.fetcher import Fetcher
-from crawlfleet.crawler.fetch.redirects import redirect_target
+from crawlfleet.crawler.fetch.redirects import MAX_REDIRECTS, redirect_target
 from crawlfleet.crawler.fetch.retries import retry
 from crawlfleet.crawler.fetch.robots_cache import RobotsCache
 from crawlfleet.crawler.fetch.transport import FetchRequest, header_values
@@ -15,11 +15,11 @@ from crawlfleet.frontier.store import Store
 from crawlfleet.net.client import Reply
 from crawlfleet.net.errors import FetchError
 from crawlfleet.utils.settings import Settings
+from crawlfleet.web.cookies import Cookie, cookie_header, parse_set_cookies
 from crawlfleet.web.robots import MAX_ROBOTS_BYTES, Robots
 from crawlfleet.web.urls import host_of, origin_of
 
 NO_RULES = Robots(b"", "http://localhost/robots.txt")
-MAX_REDIRECTS = 20
 
 
 class RobotsTxt:
@@ -81,14 +81,16 @@ class RobotsTxt:
         """Each redirect waits for a permit of the domain that it leads to."""
         first = request
         via: list[str] = []
-        cookies: list[list[str]] = []
+        cookies: list[Cookie] = []
         while url := redirect_target(reply.status, header_values(reply, b"location"), request.url):
             via.append(request.url)
-            cookies = with_cookies(cookies, request.url, header_values(reply, b"set-cookie"))
+            cookies += parse_set_cookies(
+                header_values(reply, b"set-cookie"), request.url, time.time()
+            )
             # The origin's whole queue waits for this file, so a loop is given up early.
             if len(via) > MAX_REDIRECTS or via.count(url) > (2 if cookies else 1):
                 break
-            cookie = cookie_header(cookies, url, b"")
+            cookie = cookie_header(cookies, url, time.time())
             request = replace(
                 first,
                 url=url,
@@ -98,4 +100,9 @@ class RobotsTxt:
             reply = await self._fetcher.fetch_unqueued(request, self._settings.give_up_seconds)
         if reply.status == 429 or reply.status >= 500:
             raise FetchError("robots", f"the site answers {reply.status}", retry=True)
-        return reply.body if 200 <= reply.status < 300 else b""
+        if not 200 <= reply.status < 300:
+            return b""
+        # The rule that matters may be in the missing part. RFC 9309 does allow a limit on size.
+        if reply.truncated and len(reply.body) < MAX_ROBOTS_BYTES:
+            raise FetchError("robots", "the file is cut short", retry=True)
+        return reply.body

@@ -21,6 +21,8 @@ class FetchRequest:
     body: bytes = b""
     verify_tls: bool = True
     proxy: str = ""
+    html_only: bool = False
+    """A body of another type is not wanted, and may be cut short."""
 
 
 class Transport(Protocol):

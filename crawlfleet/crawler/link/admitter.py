@@ -1,17 +1,18 @@
 """Puts the links that the link spider finds into the frontier."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from crawlfleet.crawler.config import referer_for
 from crawlfleet.crawler.job import LEVEL_STEP, Job
+from crawlfleet.crawler.link.files import KnownFiles
 from crawlfleet.crawler.link.link_filter import LinkFilter
 from crawlfleet.frontier.admission import Admission, AdmissionOptions, Item, Verdict
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils.recent import Recent
 from crawlfleet.utils.settings import Settings
+from crawlfleet.web.document import Link
 
 REMEMBERED_LINKS = 100_000
 
@@ -32,24 +33,26 @@ class LinkAdmitter:
 
     def __init__(self, settings: Settings, store: Store, admission: Admission) -> None:
         self._filter = LinkFilter(settings.link_filter)
+        self.files = KnownFiles()
         self._store = store
         self._admission = admission
         self._offered: Recent[int, bool] = Recent(REMEMBERED_LINKS)
         self._outages = 0
 
-    def new_links(self, job: Job, urls: Iterable[str]) -> list[NewLink]:
-        """A link for each URL of the job's page that Redis may not know yet."""
-        parent, links = job.request, []
+    def new_links(self, job: Job, links: list[Link]) -> list[NewLink]:
+        """Those of the links on the job's page that Redis may not know yet."""
+        depth = job.request.depth + 1
         # Under the order `importance`, Redis counts every link to a page.
-        for url in urls if job.options.order == "importance" else self._not_offered(job, urls):
-            request = job.child(Kind.LINK, url, parent.depth + 1)
-            request.referer = referer_for(parent.url, url)
-            links.append(self.checked(job, request))
-        return links
+        if job.options.order != "importance":
+            links = self.not_offered(job, links)
+        return [
+            NewLink(job.child(Kind.LINK, link.url, depth), self.refusal(job, link.url, link))
+            for link in links
+        ]
 
-    def checked(self, job: Job, request: QueuedRequest) -> NewLink:
-        """The request as a link, refused if LINK_FILTER says so."""
-        return NewLink(request, self._filter.refusal(job, request.url))
+    def refusal(self, job: Job, url: str, link: Link | None = None) -> str | None:
+        """The reason not to follow a link that is in scope, if there is one."""
+        return "unsafe_link" if job.is_unsafe(url, link) else self._filter.refusal(job, url)
 
     async def admit_links(self, job: Job, links: Sequence[NewLink]) -> int:
         """Admit a page's links one level below it. Returns how many the crawl had not seen."""
@@ -81,9 +84,9 @@ class LinkAdmitter:
             queued += len(verdicts) - verdicts.count(Verdict.SEEN) - verdicts.count(Verdict.REFUSED)
         return queued
 
-    def _not_offered(self, job: Job, urls: Iterable[str]) -> list[str]:
+    def not_offered(self, job: Job, links: list[Link]) -> list[Link]:
         if self._outages != self._store.outage.count:
             # A failover may have lost the last writes.
             self._offered, self._outages = Recent(REMEMBERED_LINKS), self._store.outage.count
         run, offered = job.request.run, self._offered.get
-        return [url for url in urls if not offered(hash((run, url)))]
+        return [link for link in links if not offered(hash((run, link.url)))]

@@ -11,7 +11,7 @@ from functools import partial
 
 from crawlfleet.crawler.job import LEVEL_STEP, Job
 from crawlfleet.crawler.link.admitter import NewLink
-from crawlfleet.crawler.link.links import urls_to_follow
+from crawlfleet.crawler.link.links import links_to_follow
 from crawlfleet.crawler.link.page import FetchedPage, last_header
 from crawlfleet.crawler.link.stage import NOTHING_TO_PREPARE, PageStage, Preparation, StageResult
 from crawlfleet.crawler.runtime import Runtime
@@ -51,7 +51,7 @@ class Incremental(PageStage):
         job = page.job
         known = await self._memory.recall_page(job.config.crawl.appid, job.request.url)
         seen = _compare(page, known)
-        revisit = partial(self._revisit_lineage, job)
+        revisit = partial(self._revisit_lineage, page)
         if seen is None:
             return StageResult(fields={"change": None}, after_admission=revisit)
         return StageResult(
@@ -60,42 +60,49 @@ class Incremental(PageStage):
                 "change": seen.change,
                 "last_changed": seen.last_changed,
             },
+            notes=[f"change/{seen.change}"] if seen.change else [],
             after_admission=revisit,
             after_publishing=partial(self._remember, page, seen),
         )
 
-    async def _revisit_lineage(self, job: Job, _unseen: int) -> None:
+    async def _revisit_lineage(self, page: FetchedPage, _unseen: int) -> None:
         """Admit the remembered links, once a seed has become a page and its own URL is seen."""
-        request, options, admitter = job.request, job.options, self.runtime.links
+        job, admitter = page.job, self.runtime.links
+        request, options = job.request, job.options
         if request.kind is not Kind.SEED or request.visit:
             return
-        if not options.maxdepth and not options.sitemaps:
+        if not options.maxdepth and not options.sitemaps and not page.is_sitemap:
             return
-        async for depths in self._memory.recall_links(request.lineage):
+        async for known_links in self._memory.recall_links(request.lineage):
             levels: defaultdict[int, list[NewLink]] = defaultdict(list)
-            for url, depth in depths.items():
+            for url, depth, source in known_links:
                 # Only a sitemap leads to a page of depth 0.
-                kind = Kind.LINK if depth else Kind.LISTED
-                levels[depth].append(admitter.checked(job, job.child(kind, url, depth)))
+                link = job.child(Kind.LINK if depth else Kind.LISTED, url, depth)
+                link.referer = source
+                levels[depth].append(NewLink(link, admitter.refusal(job, url)))
             for depth, links in sorted(levels.items()):
                 await admitter.admit(job, links, job.lease.priority - LEVEL_STEP * depth)
 
     async def _remember(self, page: FetchedPage, seen: KnownPage) -> None:
         """The links are stored first, because the stored page says that its links are known."""
-        request = page.job.request
+        job, request = page.job, page.job.request
         refused = {link.request.url for link in page.new_links if link.refusal}
-        urls = [url for url in urls_to_follow(page, self.runtime.settings) if url not in refused]
-        await self._memory.remember_links(request.lineage, urls, request.depth + 1)
+        urls = [
+            link.url
+            for link in links_to_follow([*page.links, *page.file_links], self.runtime.settings)
+            if link.url not in refused and not job.is_unsafe(link.url, link)
+        ]
+        await self._memory.remember_links(request.lineage, urls, request.depth + 1, request.url)
         if request.kind is Kind.LISTED:
-            await self._memory.remember_links(request.lineage, [request.url], 0)
-        await self._memory.remember_page(page.job.config.crawl.appid, request.url, seen)
+            await self._memory.remember_links(request.lineage, [request.url], 0, request.referer)
+        await self._memory.remember_page(job.config.crawl.appid, request.url, seen)
 
 
 def _compare(page: FetchedPage, known: KnownPage | None) -> KnownPage | None:
     """What to remember of the page; None if its status says nothing about it."""
     request = page.job.request
     follows = page.job.config.follows_from(request)
-    if page.status == 304 and known:
+    if page.status == 304 and known and known.exists:
         followed_at = time.time() if follows else known.followed_at
         return replace(known, request=request.id, change="unchanged", followed_at=followed_at)
     if not 200 <= page.status < 300 and page.status not in GONE:
@@ -105,7 +112,9 @@ def _compare(page: FetchedPage, known: KnownPage | None) -> KnownPage | None:
     return KnownPage(
         exists=exists,
         content_hash=page.content_hash,
-        last_changed=known.last_changed if known and change == "unchanged" else page.timestamp,
+        last_changed=known.last_changed
+        if known and change in ("unchanged", None)
+        else page.timestamp,
         etag=_validator(page, b"Etag"),
         last_modified=_validator(page, b"Last-Modified"),
         followed_under=request.lineage if follows else "",
@@ -115,18 +124,22 @@ def _compare(page: FetchedPage, known: KnownPage | None) -> KnownPage | None:
     )
 
 
-def _change(known: KnownPage | None, exists: bool, content_hash: str, request: str) -> str:
+def _change(known: KnownPage | None, exists: bool, content_hash: str, request: str) -> str | None:
+    """A page that is missing is `gone` once, and only if it was there before."""
     if known is None:
-        return "new"
+        return "new" if exists else None
     same = known.exists == exists and (not exists or known.content_hash == content_hash)
+    if same and known.request == request:
+        # A crash has made the crawl fetch it again.
+        return known.change
     if same:
-        return known.change if known.request == request else "unchanged"
+        return "unchanged" if exists else None
     if not exists:
         return "gone"
     return "changed" if known.exists else "new"
 
 
 def _validator(page: FetchedPage, header: bytes) -> str | None:
-    # The validators of a cut body would keep the whole one from ever being fetched.
-    value = None if page.truncated else last_header(page.headers, header)
+    # A 304 would keep a cut body from ever being fetched whole, and an index from being followed.
+    value = None if page.truncated or page.is_sitemap else last_header(page.headers, header)
     return value.decode("latin-1") if value and len(value) < MAX_VALIDATOR_BYTES else None

@@ -10,11 +10,17 @@ from scrapy.http import Response
 from crawlfleet.crawler.config import Headers
 from crawlfleet.crawler.job import Job
 from crawlfleet.crawler.link.admitter import NewLink
+from crawlfleet.crawler.link.files import worth_asking
 from crawlfleet.crawler.records import timestamp
 from crawlfleet.crawler.scrapy.job_state import Download
+from crawlfleet.frontier.requests import Kind
 from crawlfleet.web.document import Document, Link, read_document
 from crawlfleet.web.domains import site_at
+from crawlfleet.web.sitemaps import is_sitemap, is_url_list
 from crawlfleet.web.urls import resolve
+
+# A body above this size is read in a thread, so that other fetches go on.
+LARGE_BODY = 512 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +42,10 @@ class FetchedPage:
     """The page's text, its title and all its links."""
     links: list[Link]
     """Those of its links that are in the crawl's scope."""
+    file_links: list[Link]
+    """Those that are named like files, and are in scope if they prove to be pages."""
+    is_sitemap: bool
+    """It is a seed that is a sitemap, a sitemap index or a feed."""
     new_links: Sequence[NewLink] = ()
     """The links that are to be admitted, as the stages so far have left them."""
     dom: Selector | None = None
@@ -50,15 +60,9 @@ def read_page(job: Job, response: Response, download: Download | None) -> Fetche
     url = job.request.url
     if response.url != url:
         url = resolve(response.url) or url
-    document = read_document(
-        url,
-        response.body,
-        last_header(headers, b"Content-Type"),
-        want_links=config.follows_from(job.request),
-        refresh=last_header(headers, b"Refresh"),
-        robots_tag=b",".join(headers.get(b"X-Robots-Tag", ())),
-    )
-    site, reply = site_at(url), download.reply if download else None
+    document = _read(url, response.body, headers, want_links=config.follows_from(job.request))
+    links, file_links = _sort_links(job, document)
+    reply = download.reply if download else None
     if download and download.content_encoding:
         headers[b"Content-Encoding"] = download.content_encoding
     assert response.request is not None
@@ -74,8 +78,46 @@ def read_page(job: Job, response: Response, download: Download | None) -> Fetche
         content_hash=hashlib.sha256(response.body).hexdigest(),
         timestamp=timestamp(),
         document=document,
-        links=[link for link in document.links if not config.refusal(link.url, site)],
+        links=links,
+        file_links=file_links,
+        is_sitemap=job.request.kind is Kind.SEED and _lists_urls(url, response),
     )
+
+
+def with_all_links(page: FetchedPage) -> FetchedPage:
+    """A page at the depth limit is read without its links. This reads it again, with them."""
+    document = _read(page.document.url, page.body, page.headers, want_links=True)
+    return replace(page, document=document, links=_sort_links(page.job, document)[0])
+
+
+def _read(url: str, body: bytes, headers: Headers, *, want_links: bool) -> Document:
+    return read_document(
+        url,
+        body,
+        last_header(headers, b"Content-Type"),
+        want_links=want_links,
+        refresh=last_header(headers, b"Refresh"),
+        robots_tag=b",".join(headers.get(b"X-Robots-Tag", ())),
+        link=b",".join(headers.get(b"Link", ())),
+    )
+
+
+def _sort_links(job: Job, document: Document) -> tuple[list[Link], list[Link]]:
+    config, site = job.config, site_at(document.url)
+    links, file_links = [], []
+    for link in document.links:
+        refusal = config.refusal(link.url, site)
+        if not refusal:
+            links.append(link)
+        elif refusal == "deny_extensions" and config.may_be_page(link.url, site):
+            file_links.append(link)
+    return links, [link for link in file_links if worth_asking(job, link.url)]
+
+
+def _lists_urls(url: str, response: Response) -> bool:
+    # A text file of URLs may be just data, so its name must call it a sitemap.
+    named = "sitemap" in url.lower() and is_url_list(response.body)
+    return response.status == 200 and (named or is_sitemap(response.body))
 
 
 def last_header(headers: Headers, name: bytes) -> bytes | None:

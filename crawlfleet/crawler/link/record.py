@@ -4,7 +4,7 @@ import base64
 
 from crawlfleet.crawler.config import Headers
 from crawlfleet.crawler.link.page import FetchedPage
-from crawlfleet.crawler.records import identity
+from crawlfleet.crawler.records import identity, provenance
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.document import Link
 
@@ -17,6 +17,7 @@ def page_record(page: FetchedPage, *, as_base64: bool) -> Record:
         "response_url": document.url,
         "requested_url": request.via[0] if request.via else request.url,
         "redirect_urls": request.via or [],
+        **provenance(page.job),
         "status_code": page.status,
         "status_msg": page.reason,
         "title": document.title,

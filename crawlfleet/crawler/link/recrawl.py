@@ -17,8 +17,8 @@ def next_visit(job: Job, outcome: Outcome) -> Again | None:
         return None
     if request.via if request.visit else not isinstance(outcome, Delivered | Failed):
         return None
-    changed = isinstance(outcome, Delivered) and outcome.changed
+    changed = isinstance(outcome, Delivered) and {"change/new", "change/changed"} & {*outcome.notes}
     interval = request.interval * (0.5 if changed else 1.5)
     interval = max(limits["min_seconds"], min(interval, limits["max_seconds"]))
-    fresh = replace(request, attempts=0, chain="", via=None, cookies=None)
+    fresh = replace(request, attempts=0, logins=0, chain="", via=None, cookies=None, seen_urls=None)
     return Again(interval, replace(fresh, visit=request.visit + 1, interval=interval))

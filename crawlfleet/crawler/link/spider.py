@@ -8,14 +8,11 @@ from scrapy import Spider
 from scrapy.http import Response
 
 from crawlfleet.crawler.job import Continued, Skipped
-from crawlfleet.crawler.link.page import read_page
-from crawlfleet.crawler.link.sitemaps import follow_sitemap
+from crawlfleet.crawler.link.page import LARGE_BODY, read_page
+from crawlfleet.crawler.link.sitemaps import USUAL_PATH, follow_sitemap
 from crawlfleet.crawler.scrapy.job_state import JobState, current_state
 from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.frontier.requests import Kind
-
-# A body above this size is read in a thread, so that other fetches go on.
-LARGE_BODY = 512 * 1024
 
 
 class LinkSpider(Spider):
@@ -43,7 +40,13 @@ class LinkSpider(Spider):
 
 
 async def _read_sitemap(state: JobState, response: Response) -> Continued | Skipped:
+    job = state.job
     if response.status != 200:
-        return Skipped("sitemap_missing")
-    await follow_sitemap(state.runtime.links, state.job, response.body)
-    return Continued()
+        # The usual path is only a guess, so nothing is lost if it is missing.
+        guessed = not job.request.depth and (job.request.via or [response.url])[0].endswith(
+            USUAL_PATH
+        )
+        return Skipped("sitemap_missing", notes=[] if guessed else ["sitemap_lost"])
+    truncated = "dataloss" in response.flags
+    notes = await follow_sitemap(state.runtime.links, job, response.body, truncated=truncated)
+    return Continued(notes=notes)

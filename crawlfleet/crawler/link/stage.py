@@ -31,6 +31,8 @@ class StageResult:
     """The links to admit, in place of the page's `new_links`. None leaves those as they are."""
     skips: Mapping[str, int] = field(default_factory=dict)
     """How many links were left out with no `NewLink`, by reason."""
+    notes: Sequence[str] = ()
+    """What to count the page under in the crawl's summary; see `plugins/summary.py`."""
     after_admission: Callable[[int], Awaitable[None]] | None = None
     """Called with the number of the page's links that the crawl had not seen."""
     after_publishing: Callable[[], Awaitable[None]] | None = None

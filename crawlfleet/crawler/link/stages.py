@@ -10,10 +10,12 @@ from parsel import Selector
 
 from crawlfleet.crawler.config import CrawlConfig, Headers
 from crawlfleet.crawler.job import Job
+from crawlfleet.crawler.link.depth_limit import DepthLimit
 from crawlfleet.crawler.link.incremental import Incremental
 from crawlfleet.crawler.link.links import FollowLinks
 from crawlfleet.crawler.link.page import FetchedPage
 from crawlfleet.crawler.link.record import page_record
+from crawlfleet.crawler.link.sitemaps import SitemapSeed
 from crawlfleet.crawler.link.stage import NOTHING_TO_PREPARE, PageStage, Preparation
 from crawlfleet.crawler.link.traps import TrapDefence
 from crawlfleet.crawler.runtime import Runtime
@@ -24,6 +26,8 @@ from crawlfleet.utils.jsonio import Record
 STAGES: list[type[PageStage]] = [
     FollowLinks,
     TrapDefence,
+    DepthLimit,
+    SitemapSeed,
     Incremental,
 ]
 
@@ -34,6 +38,7 @@ class ProcessedPage:
 
     record: Record
     skips: dict[str, int]
+    notes: list[str]
     after_publishing: list[Callable[[], Awaitable[None]]]
 
 
@@ -77,7 +82,8 @@ class PageStages:
             if result.after_admission:
                 await result.after_admission(unseen)
         later = [result.after_publishing for result in results if result.after_publishing]
-        return ProcessedPage(record, dict(skips), later)
+        notes = [note for result in results for note in result.notes]
+        return ProcessedPage(record, dict(skips), notes, later)
 
     def _stages_of(self, config: CrawlConfig) -> list[PageStage]:
         stages = self._chosen.get(config)

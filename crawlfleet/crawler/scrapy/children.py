@@ -95,7 +95,7 @@ def _placed(
     queued = replace(job.child(Kind.SPIDER, url, job.request.depth + 1), payload=payload)
     priority = job.lease.priority + child.priority
     if state.request is None:
-        queued = replace(queued, depth=0, home="")
+        queued = replace(queued, depth=0, home="", referer="")
     else:
         priority -= state.request.priority + LEVEL_STEP
     return queued, max(-_PRIORITY_RANGE, min(priority, _PRIORITY_RANGE))

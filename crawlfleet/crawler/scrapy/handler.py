@@ -11,18 +11,20 @@ from scrapy.http import Response
 from scrapy.utils.misc import build_from_crawler, load_object
 
 from crawlfleet.crawler.config import Headers
-from crawlfleet.crawler.fetch.cookies import merge_cookie_headers
 from crawlfleet.crawler.fetch.project_handler import ProjectTransport
 from crawlfleet.crawler.fetch.transport import FetchRequest, header_values
 from crawlfleet.crawler.job import Job
+from crawlfleet.crawler.link.dead_ends import leads_nowhere_new
+from crawlfleet.crawler.link.files import must_prove_page
 from crawlfleet.crawler.scrapy.job_state import CURRENT, Download, JobState
 from crawlfleet.crawler.scrapy.responses import scrapy_error, to_response
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.net.client import Reply
 from crawlfleet.net.errors import FetchError
 from crawlfleet.web.compression import ACCEPT_ENCODING
+from crawlfleet.web.cookies import merge_cookie_headers
 from crawlfleet.web.sitemaps import MAX_SITEMAP_BYTES
-from crawlfleet.web.urls import host_of, resolve
+from crawlfleet.web.urls import host_of
 
 # The Scrapy settings under which a project's own handlers, and the lack of any project, are kept.
 PROJECT_HANDLERS = "CRAWLFLEET_PROJECT_HANDLERS"
@@ -50,9 +52,7 @@ class DownloadHandler:
 
     async def download_request(self, request: Request) -> Response:
         state = CURRENT.get()
-        url = state and (
-            request.url if request.url == state.job.request.url else resolve(request.url)
-        )
+        url = state and state.url_of(request)
         if not state or not url:
             raise exceptions.NotSupported(
                 "only a request of a crawl, to an http(s) URL, is fetched"
@@ -90,18 +90,19 @@ class DownloadHandler:
 
 
 def _to_fetch_request(state: JobState, request: Request, url: str) -> FetchRequest:
-    queued, max_bytes = state.job.request, state.runtime.settings.max_body_bytes
+    job, queued, max_bytes = state.job, state.job.request, state.runtime.settings.max_body_bytes
     if queued.kind is Kind.SITEMAP:
         max_bytes = MAX_SITEMAP_BYTES
     return FetchRequest(
         url,
-        _headers(state.job, request, url),
+        _headers(job, request, url),
         request.meta.get("download_maxsize") or max_bytes,
         ip=queued.ip if queued.ip and host_of(url) == host_of(queued.url) else "",
         method=request.method,
         body=request.body,
-        verify_tls=state.job.options.verify_tls,
+        verify_tls=job.options.verify_tls,
         proxy=_proxy(request),
+        html_only=request is state.request and (must_prove_page(job) or leads_nowhere_new(job)),
     )
 
 

@@ -22,6 +22,7 @@ from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.net.client import Reply
 from crawlfleet.net.errors import FetchError
 from crawlfleet.utils.errors import UsageError
+from crawlfleet.web.urls import resolve
 
 if TYPE_CHECKING:
     from crawlfleet.crawler.link.stages import PageStages, ProcessedPage
@@ -35,6 +36,14 @@ class Download:
     reply: Reply
     content_encoding: list[bytes]
     """The header that Scrapy's response lacks, since its body is decompressed."""
+
+
+class EndJob(Exception):
+    """A downloader middleware of ours raises this to end a job before the spider sees it."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__()
+        self.outcome = outcome
 
 
 @dataclass(slots=True, eq=False)
@@ -60,6 +69,7 @@ class JobState:
     page_published: bool = False
     outcome: Outcome | None = None
     """Set if the response was no page, such as a sitemap."""
+    notes: list[str] = field(default_factory=list)
     children: list[Request] = field(default_factory=list)
     batches_admitted: int = 0
     items_published: int = 0
@@ -67,6 +77,10 @@ class JobState:
     close_reason: str | None = None
     """The reason of a CloseSpider."""
     fatal_error: BaseException | None = None
+
+    def url_of(self, request: Request) -> str | None:
+        """The request's URL in its normal form; None if it is not http or https."""
+        return request.url if request.url == self.job.request.url else resolve(request.url)
 
     def release_permit(self) -> None:
         """Let other requests have the lease's share of the domain's limits, if it is unused."""

@@ -40,7 +40,8 @@ def to_request(job: Job, spider: Spider) -> Request:
             meta["retry_times"] = queued.attempts
         if queued.via:
             meta |= {"redirect_times": len(queued.via), "redirect_urls": queued.via}
-        if referer := queued.referer and referer_for(queued.referer, queued.url):
+        linked = queued.kind is Kind.LINK and queued.referer
+        if referer := linked and referer_for(queued.referer, queued.url):
             fields.setdefault("headers", {})["Referer"] = referer
     return Request(queued.url, **fields)
 

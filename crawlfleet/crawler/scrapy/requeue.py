@@ -4,14 +4,13 @@ from dataclasses import replace
 
 from scrapy import Request, Spider
 
-from crawlfleet.crawler.fetch.cookies import with_cookies
 from crawlfleet.crawler.fetch.redirects import follow_redirect, hop_to
 from crawlfleet.crawler.fetch.retries import retry
-from crawlfleet.crawler.fetch.transport import header_values
 from crawlfleet.crawler.job import Failed, Job, Outcome
 from crawlfleet.crawler.scrapy.job_state import JobState
 from crawlfleet.crawler.scrapy.requests import to_link_payload, to_payload
 from crawlfleet.frontier.requests import Kind, QueuedRequest
+from crawlfleet.web.cookies import cookie_mark
 from crawlfleet.web.domains import site_at
 from crawlfleet.web.urls import resolve
 
@@ -33,12 +32,16 @@ async def requeue(state: JobState, spider: Spider, successor: Request) -> Outcom
     # Each hop has its own retries.
     if not retries:
         successor.meta.pop("retry_times", None)
-    hop = _with_changes(job, hop_to(job, url), successor, spider)
-    if hop.kind is not Kind.SPIDER and state.download:
-        set_cookies = header_values(state.download.reply, b"set-cookie")
-        hop.cookies = with_cookies(hop.cookies, job.request.url, set_cookies)
+    hop = _with_changes(job, next_hop(state, url), successor, spider)
     admission = state.runtime.admission
     return await follow_redirect(job, hop, admission, dont_filter=successor.dont_filter)
+
+
+def next_hop(state: JobState, url: str) -> QueuedRequest:
+    hop = hop_to(state.job, url)
+    if state.request and not state.job.request.via:
+        hop.first_cookies = cookie_mark(state.request.headers.get(b"Cookie") or b"")
+    return hop
 
 
 def _with_changes(

@@ -12,7 +12,6 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from crawlfleet.crawler.config import Headers
-from crawlfleet.crawler.fetch.cookies import cookie_header
 from crawlfleet.crawler.fetch.fetcher import NotSent
 from crawlfleet.crawler.job import (
     Continued,
@@ -27,7 +26,7 @@ from crawlfleet.crawler.link.stages import PageStages
 from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.crawler.scrapy import hooks
 from crawlfleet.crawler.scrapy.children import admit_children
-from crawlfleet.crawler.scrapy.job_state import CURRENT, JobState
+from crawlfleet.crawler.scrapy.job_state import CURRENT, EndJob, JobState
 from crawlfleet.crawler.scrapy.requests import to_request
 from crawlfleet.crawler.scrapy.requeue import requeue
 from crawlfleet.crawler.scrapy.responses import scrapy_error
@@ -63,8 +62,6 @@ class SpiderRunner:
             return await self._run_start_requests(job)
         request = to_request(job, self._spider)
         dict.update(request.headers, headers)
-        if job.request.cookies:
-            request.headers["Cookie"] = cookie_header(job.request.cookies, job.request.url, b"")
         self._running[request] = state = self._begin(job, request)
         try:
             self._engine.crawl(request)
@@ -127,16 +124,15 @@ class SpiderRunner:
         self._runtime.heartbeat.note_page(job.config.crawl.ids | summary | {"title": title})
         if failed := _problem(state):
             return failed
+        notes = state.notes + (["truncated"] if "dataloss" in response.flags else [])
         if page is None:
-            return Delivered(response.status, dict(skips))
+            return Delivered(response.status, dict(skips), notes)
         for step in page.after_publishing:
             await step()
         if not state.page_published and not state.items_published:
             return Skipped("dropped")
         skips.update(page.skips)
-        return Delivered(
-            response.status, dict(skips), page.record.get("change") in ("new", "changed")
-        )
+        return Delivered(response.status, dict(skips), notes + page.notes)
 
     async def _run_start_requests(self, job: Job) -> Outcome:
         state = self._begin(job, None)
@@ -175,8 +171,8 @@ class SpiderRunner:
         if not (state := self._running.get(request)):
             return False
         state.downloader_result = result
-        not_sent = isinstance(result, Failure) and isinstance(result.value, NotSent)
-        if not_sent or isinstance(result, Request):
+        ended = isinstance(result, Failure) and isinstance(result.value, NotSent | EndJob)
+        if ended or isinstance(result, Request):
             state.done.set()
             return False
         return True
@@ -193,6 +189,8 @@ class SpiderRunner:
 def _outcome_of_failure(state: JobState, failure: Failure) -> Outcome:
     error = failure.value
     assert error is not None
+    if isinstance(error, EndJob):
+        return error.outcome
     if state.fetch_error:
         return Failed(state.fetch_error.kind, state.fetch_error.message)
     if isinstance(error, NotSent):

@@ -7,7 +7,11 @@ from scrapy import Spider
 from scrapy.logformatter import LogFormatter
 from scrapy.settings import Settings as ScrapySettings
 
+from crawlfleet.crawler.link.dead_ends import DeadEndMiddleware
+from crawlfleet.crawler.link.page_redirects import PageRedirectMiddleware
 from crawlfleet.crawler.link.spider import LinkSpider
+from crawlfleet.crawler.login.middleware import LoginMiddleware
+from crawlfleet.crawler.scrapy.cookies import SharedCookiesMiddleware
 from crawlfleet.crawler.scrapy.handler import BARE, PROJECT_HANDLERS, DownloadHandler
 from crawlfleet.crawler.scrapy.middlewares import BrowserRedirectMiddleware, CrawlMiddleware
 from crawlfleet.crawler.scrapy.pipeline import PublishPipeline
@@ -36,12 +40,14 @@ _FORCED: dict[str, object] = {
 # that job elsewhere.
 _REPLACED: dict[str, object] = {
     _REDIRECTS: BrowserRedirectMiddleware,
-    _DOWNLOADER
-    + "cookies.CookiesMiddleware": "crawlfleet.crawler.scrapy.cookies.SharedCookiesMiddleware",
+    _DOWNLOADER + "cookies.CookiesMiddleware": SharedCookiesMiddleware,
     _DOWNLOADER + "httpcompression.HttpCompressionMiddleware": None,
     _DOWNLOADER + "httpproxy.HttpProxyMiddleware": None,
     _DOWNLOADER + "robotstxt.RobotsTxtMiddleware": None,
 }
+# A response passes the higher numbers first: cookies (700), login (650), HTTP redirects (600),
+# redirecting pages (580), retries (550), and then dead ends.
+_LINK_MIDDLEWARES = {PageRedirectMiddleware: 580, DeadEndMiddleware: 540}
 # The link spider makes a page of any status, and reads refreshes and sets referers by itself.
 _LINK_DEFAULTS: dict[str, object] = {
     "HTTPERROR_ALLOW_ALL": True,
@@ -77,6 +83,7 @@ def bare_settings() -> ScrapySettings:
                 _DOWNLOADER + "useragent.UserAgentMiddleware": 500,
                 _DOWNLOADER + "retry.RetryMiddleware": 550,
                 _REDIRECTS: 600,
+                SharedCookiesMiddleware: 700,
             },
             # These are all that our HTTP client leads to. Scrapy's own list imports its client.
             "RETRY_EXCEPTIONS": [
@@ -99,6 +106,7 @@ def adapt_settings(scrapy: ScrapySettings, spider: type[Spider], settings: Setti
     scrapy.update(_FORCED, "cmdline")
     _replace_middlewares(scrapy)
     _replace_handlers(scrapy)
+    _add(scrapy, "DOWNLOADER_MIDDLEWARES", {LoginMiddleware: 650})
     _add(scrapy, "ITEM_PIPELINES", {PublishPipeline: 10**6})
     if not scrapy.getbool(BARE):
         _add(scrapy, "SPIDER_MIDDLEWARES", {CrawlMiddleware: 0})
@@ -110,6 +118,7 @@ def adapt_settings(scrapy: ScrapySettings, spider: type[Spider], settings: Setti
         "REMOTE_CONTROL_ENABLED": False,
     }
     if issubclass(spider, LinkSpider):
+        _add(scrapy, "DOWNLOADER_MIDDLEWARES", _LINK_MIDDLEWARES)
         defaults |= _LINK_DEFAULTS | {"LOG_FORMATTER": _QuietLogFormatter}
     scrapy.update(defaults, "addon")
     return settings.model_copy(update={"user_agent": scrapy["USER_AGENT"] or settings.user_agent})

@@ -92,7 +92,10 @@ for i, item in ipairs(items) do
 end
 
 if input.token then call('HSET', key('batches', run.id), input.token, table.concat(history)) end
-if #marks > 0 then call('SADD', key('seen', run.id), unpack(marks)) end
+if #marks > 0 then
+  call('SADD', key('seen', run.id), unpack(marks))
+  call('HDEL', key('too_deep', run.id), unpack(marks))
+end
 if next(additions) then call('HSET', key('counters'), 'seq', seq) end
 for domain, added in pairs(additions) do
   call('ZADD', queue_key(run.spider, domain), unpack(added))

@@ -1,11 +1,15 @@
 -- Keeps the links that were found from one seed, for later passes to revisit.
--- In:  name, keep_ms, and one of: add [URL] with depth; cursor, to read a slice
--- Out: links {URL: depth}, cursor
+-- In:  name, keep_ms, and one of: add [URL] with depth and source (the page that has them);
+--      cursor, to read a slice
+-- Out: links {URL: "<depth> <source>"}, cursor; the first release stored only the depth
 
 local lineage, cursor, entries = key('lineage', input.name), '0', {}
 for _, url in ipairs(input.add or {}) do
-  local known = tonumber(call('HGET', lineage, url))
-  if not known or input.depth < known then call('HSET', lineage, url, input.depth) end
+  local depth, source = string.match(call('HGET', lineage, url) or '', '^(%d+) ?(.*)')
+  depth = tonumber(depth) or math.huge
+  if input.depth < depth or (input.depth == depth and source == '') then
+    call('HSET', lineage, url, input.depth .. ' ' .. input.source)
+  end
 end
 if input.cursor then
   cursor, entries = unpack(call('HSCAN', lineage, input.cursor, 'COUNT', 400))

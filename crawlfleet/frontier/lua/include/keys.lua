@@ -25,7 +25,7 @@
 -- cf/outbox                stream  replies and events that are not yet on Kafka
 -- cf/unreadable            set     members that crawlfleet did not write
 -- cf/memory/<app>/<domain> hash    fingerprint -> a page as incremental crawls last saw it; expires
--- cf/lineage/<name>        hash    URL -> depth, of the links found from one seed; expires
+-- cf/lineage/<name>        hash    URL -> depth and source, of one seed's links; expires
 -- cf/latest/*, cf/pace, cf/noted/*  the latest pages and failures, in partition 0; expire
 -- cf/asked/*, cf/replies/*         replies that a REST service waits for; expire
 -- cf/nodes, cf/tallies/*           live services and their counts, in partition 0
@@ -40,6 +40,11 @@
 -- cf/held/<run>            zset    requests set aside while the run may not be fetched
 -- cf/skips/<run>           hash    reason -> count
 -- cf/samples/<run>         hash    reason -> the first few URLs
+-- cf/notes/<run>           hash    name -> count, such as of the pages with one status
+-- cf/examples/<run>        hash    a note's name -> its first URL
+-- cf/too_deep/<run>        hash    fingerprint -> URL, of links left at maxdepth
+-- cf/jars/<run>            hash    site and label -> cookies (update_jar.lua)
+-- cf/jar_versions/<run>    zset    the same names, scored by version
 -- cf/ranked/<run>          hash    fingerprint -> member, for the order `importance`
 -- cf/budgets/<run>         hash    trap defence's accounts
 -- cf/sketches/<run>        hash    digests of the phrases that trap defence has seen
@@ -51,7 +56,8 @@
 -- cf/options/<run>         hash    number -> options, and their digest -> number
 -- cf/holds/<run>           zset    what keeps the run from finishing, scored by when that lapses
 -- cf/spills/<run>          hash    batch -> requests in the overflow, 0 once drained
--- cf/cookies/<run>         hash    jar and site -> cookies of a user's spider
+-- cf/cookies/<run>         hash    the first release's cookie jars, until they are moved
+-- cf/logins/<run>          hash    digest -> the state of a login (update_login.lua)
 -- cf/tickets/<run>         hash    request id -> 0 claimed, 1 spent, under max_pages
 
 -- Names that are part of the stored format, where the code uses a clearer one.
@@ -68,6 +74,7 @@ local REFUSED_RATE, UNEVEN_UNTIL = 'wall', 'echo'  -- likewise
 
 local RUN_KEYS = {'seen', 'batches', 'backlog', 'levels', 'pages', SET_ASIDE, 'skips', 'samples',
                   'ranked', 'cookies', 'budgets', 'sketches',
+                  'notes', 'examples', 'too_deep', 'jars', 'jar_versions', 'logins',
                   'options', 'holds', 'spills', 'tickets', 'run'}
 
 local call = redis.call

@@ -50,8 +50,8 @@ local function put_back(run, lease, member, delay)
 end
 
 -- `ending` has `counter` ('crawled' or 'failed'), `skip` (a reason) or `again` (a delay, with a
--- new `member` if the request has changed); and may have `skips`, `robots`, `hit` and `reclaimed`.
--- `counter` with `again` is a visit that is to be repeated.
+-- new `member` if the request has changed); and may have `skips`, `notes`, `robots`, `hit` and
+-- `reclaimed`. `counter` with `again` is a visit that is to be repeated.
 local function settle(lease, ending)
   release_permit(lease, ending)
   call('HDEL', key('leases'), lease.id)
@@ -74,12 +74,13 @@ local function settle(lease, ending)
   count(run, IN_FLIGHT, -1)
   if ending.counter then count(run, ending.counter, 1) end
   if ending.skip then count_skip(run, ending.skip, 1, request.url) end
-  for reason, n in pairs(ending.skips or {}) do count_skip(run, reason, n) end
+  for reason, n in pairs(ending.skips or {}) do count_skip(run, reason, n, request.url) end
+  for _, name in ipairs(ending.notes or {}) do count_note(run, name, request.url) end
   if ending.again and not run.ended then
     local reclaims = not ending.counter and request.reclaims + (ending.reclaimed and 1 or 0)
     put_back(run, lease, with_reclaims(ending.member or lease.member, reclaims), ending.again)
   else
     count(run, 'settled', 1)
-    if ending.again and not ending.counter then count_skip(run, run.ended, 1) end
+    if ending.again and not ending.counter then count_skip(run, run.ended, 1, request.url) end
   end
 end

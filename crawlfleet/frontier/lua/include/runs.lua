@@ -16,12 +16,12 @@ local function get_run(id)
   local run = runs[id]
   if not run then
     local f = call('HMGET', key('run', id), 'spider', 'ended', 'finished', 'paused', 'quota',
-                   'unfollowed', 'expires', 'max_pages')
+                   'unfollowed', 'expires', 'max_pages', 'jar_version')
     run = {
       id = id, spider = f[1], gone = not f[1], ended = f[2] or (not f[1] and 'stopped'),
       finished = f[3], paused = f[4], quota = f[5], unfollowed = f[6],
-      expires = tonumber(f[7]), max_pages = tonumber(f[8]),
-      counts = {}, levels = {}, skips = {}, samples = {},
+      expires = tonumber(f[7]), max_pages = tonumber(f[8]), has_jars = f[9],
+      counts = {}, levels = {}, skips = {}, samples = {}, notes = {}, examples = {},
     }
     runs[id] = run
   end
@@ -37,6 +37,11 @@ local function count_skip(run, reason, n, url)
   local urls = run.samples[reason] or {}
   run.samples[reason] = urls
   if url and #urls < SAMPLES then urls[#urls + 1] = url end
+end
+
+-- A note counts something that a crawl's summary tells of, and keeps its first URL.
+local function count_note(run, name, url)
+  run.notes[name], run.examples[name] = (run.notes[name] or 0) + 1, run.examples[name] or url
 end
 
 -- An ended run's backlog stays as it was: it lists the queues that are still to be swept.
@@ -81,6 +86,11 @@ local function write_run(id, run)
   end
   for domain, changes in pairs(run.levels) do write_backlog(id, domain, changes) end
   for reason, n in pairs(run.skips) do write_skips(id, reason, n, run.samples[reason]) end
+  for name, n in pairs(run.notes) do
+    if call('HINCRBY', key('notes', id), name, n) == n then
+      call('HSET', key('examples', id), name, run.examples[name])
+    end
+  end
   if totals.settled and totals.settled == tonumber(call('HGET', key('run', id), 'admitted')) then
     ask_review(id)
   end

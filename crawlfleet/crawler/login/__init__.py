@@ -1,0 +1,1 @@
+"""Logs a crawl in through a form, and again when its session lapses."""

@@ -1,0 +1,142 @@
+"""Tells a session that has lapsed from a page that is closed even to a user who is logged in."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from urllib.parse import parse_qsl
+
+from crawlfleet.crawler.job import Job
+from crawlfleet.crawler.login.browsing import shows
+from crawlfleet.crawler.login.logins import Logins
+from crawlfleet.frontier.options import Login
+from crawlfleet.net.errors import FetchError
+from crawlfleet.utils.recent import Recent
+from crawlfleet.web.document import Document
+from crawlfleet.web.forms import asks_for_password
+from crawlfleet.web.urls import parse_seed
+
+# A site whose sessions last for only a few requests can turn one page away several times.
+MOST_LOGINS_PER_PAGE = 10
+# After this many pages that lacked the text `success` in a good session, its lack means nothing.
+MOST_FALSE_ALARMS = 3
+
+
+class Verdict(Enum):
+    """What a response in a crawl with a login amounts to."""
+
+    PAGE = auto()
+    """It is what a user who is logged in gets."""
+    FETCH_AGAIN = auto()
+    """The session had lapsed, and the crawl logs in again."""
+    TURNED_AWAY = auto()
+    """It was refused, and logging in again has not helped or was not tried."""
+
+
+@dataclass(slots=True)
+class _Experience:
+    """What this crawler has learnt of one login."""
+
+    good_url: str = ""
+    """The first page that showed the text `success`."""
+    proves_login: dict[str, bool] = field(default_factory=dict)
+    """By URL: a stranger does not see that text there."""
+    false_alarms: int = 0
+    useless_logins: int = 0
+    refusals_to_pass: int = 0
+
+
+class LapseDetector:
+    """Suspects a lapse from a response, and then checks a page that shows the text `success`."""
+
+    def __init__(self, logins: Logins) -> None:
+        self._logins = logins
+        self._experience: Recent[tuple[str, str], _Experience] = Recent(1000)
+
+    async def judge(self, job: Job, status: int, page: Document, redirect: str | None) -> Verdict:
+        """`redirect` is where the response leads, if anywhere."""
+        login = job.options.login
+        assert login is not None and job.login is not None
+        key = (job.request.run, login["url"])
+        experience = self._experience.get(key) or self._experience.put(key, _Experience())
+        if not _is_refusal(job, login, status, page, redirect):
+            if job.request.logins and not redirect:
+                experience.useless_logins = experience.refusals_to_pass = 0
+            return await self._judge_served(job, login, status, page, experience)
+        logged_in = await self._is_logged_in(job, login, experience)
+        if logged_in:
+            return Verdict.PAGE
+        if logged_in is None and not _worth_a_login(job, experience):
+            return Verdict.TURNED_AWAY
+        return await self._give_up_session(job)
+
+    async def _judge_served(
+        self, job: Job, login: Login, status: int, page: Document, experience: _Experience
+    ) -> Verdict:
+        """Some sites turn nobody away, but show strangers less."""
+        if status != 200 or not page.html or experience.false_alarms >= MOST_FALSE_ALARMS:
+            return Verdict.PAGE
+        if shows(page, login["success"]):
+            if not experience.good_url and not job.options.body and not job.request.payload:
+                experience.good_url = page.url
+            return Verdict.PAGE
+        if not experience.good_url:
+            return Verdict.PAGE
+        if await self._is_logged_in(job, login, experience) is False:
+            return await self._give_up_session(job)
+        experience.false_alarms += 1
+        return Verdict.PAGE
+
+    async def _is_logged_in(self, job: Job, login: Login, experience: _Experience) -> bool | None:
+        """Whether the session of the job's request is still good; None if no page can tell."""
+        assert job.login is not None
+        if await self._logins.is_outdated(job):
+            return False
+        for url in filter(None, (experience.good_url, job.login.check_url)):
+            try:
+                if url not in experience.proves_login:
+                    public = await self._logins.tab(job, as_stranger=True).open(url)
+                    experience.proves_login[url] = not shows(public.document, login["success"])
+                if not experience.proves_login[url]:
+                    continue
+                page = await self._logins.tab(job).open(url)
+            except FetchError:
+                continue
+            if shows(page.document, login["success"]):
+                # Another crawler may have logged in again while that page was fetched.
+                return not await self._logins.is_outdated(job)
+            # The page after the login may greet a user only once, so it cannot prove a lapse.
+            if url == experience.good_url and page.status < 429:
+                return False
+        return False if await self._logins.is_outdated(job) else None
+
+    async def _give_up_session(self, job: Job) -> Verdict:
+        assert job.login is not None
+        if job.request.logins >= MOST_LOGINS_PER_PAGE:
+            return Verdict.TURNED_AWAY
+        await self._logins.shared(job).lapse(job.login.generation)
+        return Verdict.FETCH_AGAIN
+
+
+def _worth_a_login(job: Job, experience: _Experience) -> bool:
+    """With no page to check, logging in again is the test. It is tried ever more rarely in vain."""
+    if job.request.logins:
+        experience.useless_logins += 1
+        experience.refusals_to_pass = 2**experience.useless_logins - 2
+        return False
+    experience.refusals_to_pass -= 1
+    return experience.refusals_to_pass < 0
+
+
+def _is_refusal(job: Job, login: Login, status: int, page: Document, redirect: str | None) -> bool:
+    if status in (401, 403):
+        return True
+    if redirect:
+        return _is_login_page(redirect, login)
+    is_linked_login_page = not job.request.via and _is_login_page(page.url, login)
+    return not is_linked_login_page and asks_for_password(page.html, login["fields"])
+
+
+def _is_login_page(url: str, login: Login) -> bool:
+    """Sites add to the login page's query, to say where to return to."""
+    address, _, query = url.partition("?")
+    own_address, _, own_query = parse_seed(login["url"]).partition("?")
+    return address == own_address and set(parse_qsl(own_query)) <= set(parse_qsl(query))

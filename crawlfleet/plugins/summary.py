@@ -1,0 +1,159 @@
+"""What a crawl has got and what it lacks, for `finished`, `info` and the summary of `crawl`."""
+
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
+
+from crawlfleet.frontier.runs import Totals
+from crawlfleet.utils.jsonio import Record
+from crawlfleet.web.urls import without_login
+
+
+class _Cause(NamedTuple):
+    """One reason why a crawl lacks something."""
+
+    message: str
+    """Follows the count. It names the flag of `crawl`, and the request's field or the setting."""
+    intended: bool = False
+    """The user asked for it, so `--strict` lets it pass."""
+
+
+_TRAP_REMEDY = "if they are real pages, use --no-trap-defence (trap_defence) with --exclude"
+# By the name of a skip's reason, a failure's kind or a note.
+_CAUSES = {
+    "maxdepth": _Cause("link(s) left at the depth limit; raise --depth (maxdepth)", True),
+    "max_pages": _Cause("link(s) left at the cap on pages; raise --max-pages (max_pages)", True),
+    "domain_max_pages": _Cause(
+        "link(s) left at the cap on a domain's pages; raise domain_max_pages in --request", True
+    ),
+    "stopped": _Cause("link(s) left because the crawl was stopped; use a new crawlid", True),
+    "expired": _Cause("link(s) left because the crawl had expired; set a later expires", True),
+    "unsafe_link": _Cause(
+        "link(s) not followed because they may sign out or change the site; "
+        "--follow-unsafe-links (follow_unsafe_links) follows them",
+        True,
+    ),
+    "trap_pattern": _Cause(f"link(s) taken for a trap by their URL's pattern; {_TRAP_REMEDY}"),
+    "trap_template": _Cause(f"link(s) taken for a trap by the pages before them; {_TRAP_REMEDY}"),
+    "trap_repeating_path": _Cause(f"link(s) taken for a trap by a repeating path; {_TRAP_REMEDY}"),
+    "robots": _Cause(
+        "URL(s) that robots.txt disallows, or whose robots.txt could not be had; "
+        "--ignore-robots (obey_robots) fetches them, if you may"
+    ),
+    "out_of_scope": _Cause(
+        "redirect(s) that lead out of the crawl's scope; widen --include or --exclude, or set "
+        "allowed_domains in --request"
+    ),
+    "login": _Cause("URL(s) not fetched because the login failed; check login in --request"),
+    "turned_away": _Cause(
+        "page(s) refused in spite of the login; if they should be open, give a login.success in "
+        "--request that every page shows while logged in"
+    ),
+    "truncated": _Cause(
+        "page(s) with a truncated body; raise CRAWLFLEET_MAX_BODY_BYTES, unless the site cut them"
+    ),
+    "server_errors": _Cause(
+        "page(s) that are the site's 5xx errors; raise CRAWLFLEET_RETRIES or lower --rate"
+    ),
+    "refused": _Cause(
+        "page(s) that the site refused with 401, 403 or 429; give --cookies, -H or a login, or "
+        "lower --rate",
+        True,
+    ),
+    "link_limits": _Cause(
+        "link(s) dropped for their length or their number on one page; give them with --urls"
+    ),
+    "link_filter_error": _Cause("link(s) on which CRAWLFLEET_LINK_FILTER raised; see the log"),
+    "sitemap_missing": _Cause(
+        "sitemap(s) that did not answer 200; give the right one as a seed, or drop --sitemaps", True
+    ),
+    "sitemap_lost": _Cause(
+        "sitemap(s) that the site names but does not serve; follow links with --depth instead"
+    ),
+    "sitemap_cut": _Cause(
+        "sitemap(s) cut short or over the size limit; follow links with --depth as well"
+    ),
+    "sitemap_too_deep": _Cause("sitemap(s) behind too many indexes; give them as seeds"),
+    "sitemap_out_of_scope": _Cause(
+        "sitemap(s) outside the crawl's scope; widen --exclude or allowed_domains", True
+    ),
+    "sitemap_of_another_site": _Cause(
+        "sitemap(s) or feed(s) that list only pages of other sites; name those sites in "
+        "allowed_domains in --request"
+    ),
+}
+_OTHER_FAILURE = "URL(s) that failed as {kind}; their failure records give the cause"
+_REFUSALS = ("401", "403", "429")
+
+
+@dataclass(frozen=True, slots=True)
+class CrawlWarning:
+    """Something that has cut a crawl short."""
+
+    kind: str
+    count: int
+    example: str | None
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """A run's pages by status and by change, its failures by kind, and its warnings."""
+
+    statuses: dict[str, int]
+    changes: dict[str, int]
+    failures: dict[str, int]
+    warnings: list[CrawlWarning]
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether anything failed, or was cut short by something that the user did not ask for."""
+        causes = (_CAUSES.get(warning.kind) for warning in self.warnings)
+        return bool(self.failures) or any(cause and not cause.intended for cause in causes)
+
+    def as_fields(self) -> Record:
+        return {
+            "statuses": self.statuses,
+            "failures": self.failures,
+            **({"changes": self.changes} if self.changes else {}),
+            "warnings": [asdict(warning) for warning in self.warnings],
+        }
+
+
+def summarise(totals: Totals) -> Summary:
+    statuses = _counts(totals, "status/", totals.crawled)
+    failures = _counts(totals, "failed/", totals.failed)
+    # Each source is a cause's name, a count and an example.
+    sources = [
+        (reason, count, next(iter(totals.samples.get(reason, ())), None))
+        for reason, count in totals.skipped.items()
+    ]
+    for name, count in sorted(totals.notes.items()):
+        group, _, detail = name.partition("/")
+        kind = detail if group == "failed" else _status_kind(detail) if group == "status" else name
+        sources.append((kind, count, totals.examples.get(name)))
+    found: dict[str, tuple[int, str | None]] = {}
+    for kind, count, example in sources:
+        if kind in _CAUSES or kind in failures:
+            earlier, first_example = found.get(kind, (0, None))
+            found[kind] = earlier + count, first_example or example
+    warnings = [_warning(totals, kind, *found[kind]) for kind in sorted(found)]
+    return Summary(statuses, _counts(totals, "change/", 0), failures, warnings)
+
+
+def _counts(totals: Totals, prefix: str, total: int) -> dict[str, int]:
+    names = sorted(name for name in totals.notes if name.startswith(prefix))
+    counts = {name.removeprefix(prefix): totals.notes[name] for name in names}
+    # A run that an earlier release began has results that nobody sorted.
+    unsorted = total - sum(counts.values())
+    return counts | ({"unknown": unsorted} if unsorted > 0 else {})
+
+
+def _status_kind(status: str) -> str:
+    return "server_errors" if status[0] == "5" else "refused" if status in _REFUSALS else ""
+
+
+def _warning(totals: Totals, kind: str, count: int, example: str | None) -> CrawlWarning:
+    text = _CAUSES[kind].message if kind in _CAUSES else _OTHER_FAILURE.format(kind=kind)
+    number = f"at least {count:,}" if kind == "maxdepth" and totals.too_deep_full else f"{count:,}"
+    message = f"{number} {text.replace('(s)', '' if count == 1 else 's')}"
+    return CrawlWarning(kind, count, example and without_login(example), message)
