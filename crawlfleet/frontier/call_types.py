@@ -1,7 +1,10 @@
 """The JSON objects that the Lua scripts take and return. calls.py says which script uses which."""
 
 from collections.abc import Collection
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired
+
+# `Policy` is in the schema of REST's /overview, and on Python 3.11 pydantic takes only this class.
+from typing_extensions import TypedDict
 
 Windows = Collection[tuple[int, float]]
 """Sliding windows, each as hits and milliseconds."""
@@ -13,11 +16,11 @@ Windows = Collection[tuple[int, float]]
 class Policy(TypedDict):
     """A crawler's limits for a domain that has no rule. include/limits.lua reads it."""
 
-    windows: Windows
+    windows: list[tuple[int, float]]
     concurrency: int
     burst: bool
     adaptive: bool
-    ceiling: NotRequired[Windows]
+    ceiling: NotRequired[list[tuple[int, float]]]
     scope: str
 
 

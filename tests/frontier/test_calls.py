@@ -6,6 +6,7 @@ import typing
 
 import pytest
 from redis.exceptions import ResponseError
+from typing_extensions import is_typeddict
 
 from crawlfleet.frontier import calls, scripts
 from crawlfleet.frontier.rules import default_policy
@@ -54,7 +55,7 @@ def replies_of(name: str) -> list[set[str]]:
 
 
 def nested_fields(kind) -> set[str]:
-    if typing.is_typeddict(kind):
+    if is_typeddict(kind):
         hints = typing.get_type_hints(kind)
         return set(hints).union(*map(nested_fields, hints.values()))
     return set().union(*map(nested_fields, typing.get_args(kind)))
