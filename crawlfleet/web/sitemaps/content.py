@@ -2,7 +2,6 @@
 
 import codecs
 from collections.abc import Iterator
-from contextlib import suppress
 
 from crawlfleet.web.compression import GZIP_MAGIC, inflate
 from crawlfleet.web.encodings import find_encoding
@@ -61,8 +60,10 @@ class Content:
     def decode(self, value: bytes) -> str:
         """The text of a part of `chunks`."""
         for encoding in self._encodings:
-            with suppress(UnicodeError):
+            try:
                 return value.decode(encoding)
+            except UnicodeError:
+                continue
         return value.decode("windows-1252", "replace")
 
     def _unzipped(self) -> Iterator[bytes]:

@@ -60,8 +60,8 @@ class SitemapReader(Iterator[SitemapEntry]):
             url = resolve(link.href, link.base)
             if url and len(url) <= MAX_URL_LENGTH:
                 entry = SitemapEntry(url, link.is_sitemap)
-                if hash(entry) not in seen:
-                    seen.add(hash(entry))
+                if (key := hash(entry)) not in seen:
+                    seen.add(key)
                     yield entry
 
     def _links(self) -> Iterator[WrittenLink]:

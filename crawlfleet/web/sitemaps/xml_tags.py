@@ -45,6 +45,8 @@ _ENTRY_END = re.compile(rb"</(?:[\w.-]{1,40}:)?(?:url|sitemap|item|entry)\s*+>",
 _SECTION = rb"<!\[CDATA\[((?:(?!\]\]>|</).)*)(?:\]\]>)?|<!--(?:(?!-->|</).)*(?:-->)?"
 _SECTIONS = re.compile(_SECTION, re.I | re.S)
 _TEXT = re.compile(rb"(?>[^<]++|%b|<(?![/?]|[\w:]++[^<>]*+>))*" % _SECTION, re.I | re.S)
+# A short cut for the usual case: printable ASCII without `&` or `<`, and then the end tag.
+_PLAIN_TEXT = re.compile(rb"([!-%'-;=-~]++)</(?:loc|link)>")
 _ATTRIBUTE = re.compile(
     r"""(?<![\w:.-])([\w:.-]++)\s*+=\s*+
         (?: (?:"([^"]*+)"|'([^']*+)') (?=\s|$|[\w:.-]++=["'])
@@ -126,6 +128,8 @@ def _after_section(buffer: bytes, opening: re.Match[bytes]) -> int:
 def _read_text(buffer: bytes, start: int, decode: Callable[[bytes], str]) -> tuple[str, int]:
     """The text up to the next tag, and where it ends."""
     limit = min(start + CHUNK, len(buffer))
+    if plain := _PLAIN_TEXT.match(buffer, start, limit):
+        return plain[1].decode(), plain.end()
     match = _TEXT.match(buffer, start, limit)
     assert match is not None
     if match.end() == limit or buffer.startswith(b"<?", match.end()):
