@@ -15,26 +15,19 @@ _LEGACY_SERVER_CONNECT = 0x4
 
 
 class Tls:
-    """Builds its two contexts once, since loading the authorities takes tens of milliseconds."""
+    """Makes TLS handshakes. Raises UsageError for a `ca_file` that cannot be used."""
 
     def __init__(self, ca_file: Path | None) -> None:
-        self._checked = _context("DEFAULT")
-        self._checked.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        self._checked.load_default_certs()
-        if not self._checked.cert_store_stats()["x509_ca"]:
-            self._checked.load_verify_locations(certifi.where())
-        if ca_file is not None:
-            try:
-                self._checked.load_verify_locations(ca_file)
-            except OSError as error:
-                message = f"CA_FILE {ca_file} must be a readable file of PEM certificates: {error}"
-                raise UsageError(message) from None
+        # Loading the authorities takes tens of milliseconds, so it waits for the first handshake,
+        # unless there is a file whose faults must show at the start.
+        self._checked = _checked_context(ca_file) if ca_file else None
         self._unchecked = _context("DEFAULT:@SECLEVEL=0")
         self._unchecked.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
         self._unchecked.check_hostname = False
         self._unchecked.verify_mode = ssl.CERT_NONE
 
     async def start(self, connection: Connection, host: str, *, verify: bool) -> None:
+        self._checked = self._checked or _checked_context(None)
         context = self._checked if verify else self._unchecked
         try:
             if connection.transport is None or connection.closed:
@@ -55,6 +48,21 @@ class Tls:
         except OSError:
             message = f"{host} closed the connection during the TLS handshake"
             raise FetchError("tls", message, retry=True) from None
+
+
+def _checked_context(ca_file: Path | None) -> ssl.SSLContext:
+    context = _context("DEFAULT")
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.load_default_certs()
+    if not context.cert_store_stats()["x509_ca"]:
+        context.load_verify_locations(certifi.where())
+    if ca_file is not None:
+        try:
+            context.load_verify_locations(ca_file)
+        except OSError as error:
+            message = f"CA_FILE {ca_file} must be a readable file of PEM certificates: {error}"
+            raise UsageError(message) from None
+    return context
 
 
 def _context(ciphers: str) -> ssl.SSLContext:
