@@ -65,4 +65,4 @@ def _tune_garbage_collector() -> None:
     """Collect less often. That suits the link spider, whose pages leave few reference cycles."""
     if not gc.get_freeze_count():
         gc.freeze()
-    gc.set_threshold(5000, 10, 10)
+    gc.set_threshold(50_000, 10, 10)
