@@ -7,6 +7,8 @@ import ujson
 
 Record = dict[str, Any]
 
+_SIMPLE_TYPES = frozenset((str, int, bool, type(None)))
+
 
 def encode(value: object) -> bytes:
     """One line of JSON, without the newline."""
@@ -17,14 +19,14 @@ def encode(value: object) -> bytes:
 
 def encode_page(record: Record) -> bytes:
     """The same bytes as `encode`, made faster for a record that is mostly one long string."""
-    # orjson gets only the strings, since it writes NaN as null and refuses large integers.
+    # orjson gets nothing that may hold a float, since it would write NaN as null.
     fields = {
-        name: value if type(value) is str else orjson.Fragment(encode(value))
+        name: value if type(value) in _SIMPLE_TYPES else orjson.Fragment(encode(value))
         for name, value in record.items()
     }
     try:
         return orjson.dumps(fields)
-    except orjson.JSONEncodeError:  # A lone surrogate, or a name that is no string.
+    except orjson.JSONEncodeError:  # A lone surrogate, a huge integer or a name of another type.
         return encode(record)
 
 

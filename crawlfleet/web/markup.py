@@ -25,8 +25,9 @@ _REPORTED = ("a", "area", "base", "body", "frame", "link", "meta", *_RAW_TEXT)
 _STOPS = "|".join((*_REPORTED, "plaintext", "svg", "/svg", "template", "/template"))
 # Passing over the commonest tags by their first letters halves the time of a scan.
 _SURELY_NO_STOP = (
-    r'/(?:[a-ru-z][a-z0-9]*+|span|t[dr])>|span class="[^"]*+">|(?:p|li|t[dr])>'
-    rf"|[cdeghuo][a-z0-9]*+(?:>|{_NAME_END}{_ATTRIBUTES}>?+)"
+    r'span class="[^"]*+">(?:[^<]*+</span>|)|/(?:[a-ru-z][a-z0-9]*+|span|t[dhr])>|p>|li>|t[dhr]>'
+    rf'|[cdeghuo][a-z0-9]*+(?:>| class="[^"]*+">|{_NAME_END}{_ATTRIBUTES}>?+)'
+    rf"|(?:span|strong|pre|p|li|t[dhr]|br|img){_NAME_END}{_ATTRIBUTES}>?+"
 )
 _OTHER_ATTRIBUTES = r"""(?: (?!href=|rel=)[a-z-]++="[^"]*+"|(?!))*+"""
 # An `<a>` in the usual spelling, with no `rel`, and with an href that needs no decoding.

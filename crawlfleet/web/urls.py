@@ -10,9 +10,9 @@ from urllib.parse import quote_from_bytes
 from ada_url import join_url, normalize_url
 
 MAX_URL_LENGTH = 8192
-# The cache of resolved links: how many it holds, and the longest base and href together.
+# The cache of absolute links: how many it holds, and the longest.
 _CACHED_LINKS = 20_000
-_MAX_CACHED_LENGTH = 400
+_MAX_CACHED_LENGTH = 300
 
 _C0_AND_SPACE = "".join(map(chr, range(0x21)))
 _ASCII = bytes(range(0x80))
@@ -21,6 +21,8 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 # `host:8080/x` has a port, not a scheme.
 _SCHEME = re.compile(r"(https?(?=:)|[a-z][a-z0-9+.-]*+(?=:(?!\d+(?:[/?#]|$))))", re.I | re.A)
+# Where a relative path starts, and a rest with nothing to escape and no `.`, `..` or empty segment.
+_PLAIN_PATH = re.compile(r"(/|\./|(?:\.\./){0,16})((?:[\w-][\w.-]*+/?+|(?!))++)#?", re.A)
 _HOST_NAME = re.compile(r"(?=.{1,253}\.?$)(?:[a-z0-9_-]{1,63}(?:\.|$))+")
 
 
@@ -47,26 +49,32 @@ _resolve_cached = lru_cache(maxsize=_CACHED_LINKS)(resolve)
 class Base:
     """Resolves the hrefs of one page, as `resolve` does with the normal URL `url` as the base.
 
-    The pages of a site share most of their links. So a result is cached under only as much of the
-    base as it depends on, where the next page will find it.
+    Parsing a URL is slow, so a plain path is simply joined to its folder, and the results for
+    absolute links, which the pages of a site mostly share, are cached.
     """
 
     def __init__(self, url: str, encoding: str) -> None:
         self.url = url
         self._encoding = encoding
         self._root = url[: url.find("/", len("https://")) + 1]
-        self._folder = url.partition("?")[0].rpartition("/")[0] + "/"
+        self._folders = url.partition("?")[0][len(self._root) :].split("/")[:-1]
+        self._prefixes = {"/": self._root}
 
     def resolve(self, href: str) -> str | None:
-        if len(self._folder) + len(href) <= _MAX_CACHED_LENGTH:
-            first = href[:1]
-            if first == "/":
-                return _resolve_cached(href, self._root, self._encoding)
-            if ":" not in href and (first.isalnum() or first in (".", "_")):
-                return _resolve_cached(href, self._folder, self._encoding)
-            if href.startswith(("https://", "http://")):
-                return _resolve_cached(href, None, self._encoding)
+        if plain := _PLAIN_PATH.fullmatch(href):
+            start, path = plain.groups()
+            return (self._prefixes.get(start) or self._add_prefix(start)) + path
+        if href == "#":
+            return self.url
+        if len(href) <= _MAX_CACHED_LENGTH and href.startswith(("https://", "http://")):
+            return _resolve_cached(href, None, self._encoding)
         return resolve(href, self.url, self._encoding)
+
+    def _add_prefix(self, start: str) -> str:
+        """The URL of the folder that `start` names, which is nothing, `./` or some `../`."""
+        kept = self._folders[: max(len(self._folders) - start.count("../"), 0)]
+        prefix = self._prefixes[start] = self._root + "".join(name + "/" for name in kept)
+        return prefix
 
 
 def resolve_location(raw: bytes, base: str) -> str | None:

@@ -14,7 +14,19 @@ BASES = [
     "https://ann:pw@a.test:8443/x//",
     "https://[::1]/x/one.html",
 ]
-HREF_PARTS = [*"/\\.?#:_ \tx1é%@", "..", "//", "http:", "https:", "http://", "https://", "b.test"]
+HREF_PARTS = [
+    *"/\\.?#:_ \tx1é%@",
+    "..",
+    "../",
+    "./",
+    "x.y/",
+    "//",
+    "http:",
+    "https:",
+    "http://",
+    "https://",
+    "b.test",
+]
 TAG_PARTS = [
     *(' href="x"', ' href="x#y"', ' href="#"', ' href=""', ' href="?a&amp;b#c"', ' href="\0"'),
     *(' href="&#35;z"', " href=y", ' rel="nofollow"', ' class="a>b"', ' data-href="z"', "/"),
@@ -27,7 +39,7 @@ def joined(parts, most):
 
 
 @given(joined(HREF_PARTS, 5))
-def test_a_cached_href_resolves_as_on_its_own_page(href):
+def test_a_base_resolves_an_href_as_the_url_parser_does(href):
     for encoding in ("utf-8", "windows-1252"):
         for base in BASES:
             assert Base(base, encoding).resolve(href) == resolve(href, base, encoding)
