@@ -29,9 +29,10 @@ _SURELY_NO_STOP = (
     rf'|[cdeghuo][a-z0-9]*+(?:>| class="[^"]*+">|{_NAME_END}{_ATTRIBUTES}>?+)'
     rf"|(?:span|strong|pre|p|li|t[dhr]|br|img){_NAME_END}{_ATTRIBUTES}>?+"
 )
-_OTHER_ATTRIBUTES = r"""(?: (?!href=|rel=)[a-z-]++="[^"]*+"|(?!))*+"""
-# An `<a>` in the usual spelling, with no `rel`, and with an href that needs no decoding.
-_PLAIN_LINK = rf'a({_OTHER_ATTRIBUTES} href="([^"#&\0]*+(?:#|(?=")))[^"]*+"{_OTHER_ATTRIBUTES})>'
+# An `<a>` with quoted values, no `rel` that may be `nofollow`, and an href with nothing to decode.
+_OTHER_ATTRIBUTES = r"""(?: (?!href=|rel=(?!"alternate"))[a-z-]++=(?:"[^"]*+"|'[^']*+')|(?!))*+"""
+_PLAIN_HREF = r""" href=(?P<quote>["'])([^"'#&\0]*+(?:#|(?=(?P=quote))))[^"']*+(?P=quote)"""
+_PLAIN_LINK = rf"a({_OTHER_ATTRIBUTES}{_PLAIN_HREF}{_OTHER_ATTRIBUTES})>"
 _NEXT_TAG = re.compile(
     rf"[^<]*+(?:<(?:{_SURELY_NO_STOP}|(?!a |(?i:{_STOPS}){_NAME_END})"
     rf"(?:/?+{_TAG_REST}|{_COMMENT_REST}|))[^<]*+|(?!))*+"
@@ -51,8 +52,8 @@ _REFERENCE = re.compile(r"&(?:#([xX])0*([0-9a-fA-F]+);?|#0*([0-9]+);?|([a-zA-Z0-
 Tag = tuple[str, str, int, int]
 """The name, the source of the attributes, and where the tag ends and its raw text, if any, ends."""
 PLAIN_LINK = "plain link"
-"""The name of a `Tag` for an `<a>` that has no `rel`. It has its href, cut after any `#`, in place
-of its attributes. Most tags are of this kind, and reading them in one step saves much time."""
+"""The name of a `Tag` for an `<a>` that is not `nofollow`. It has its href, cut after any `#`, in
+place of its attributes. Most tags are of this kind, and reading them in one step saves time."""
 
 
 def start_tags(
@@ -68,9 +69,9 @@ def start_tags(
     plain_hrefs = set()
     while match := _NEXT_TAG.match(html, position):
         start = position = match.end()
-        href = match[2]
+        href = match[3]
         if href is None:
-            name, attributes = match[3].lower(), match[4]
+            name, attributes = match[4].lower(), match[5]
         elif not plain_links:
             name, attributes = "a", match[1]
         else:

@@ -30,6 +30,7 @@ HREF_PARTS = [
 TAG_PARTS = [
     *(' href="x"', ' href="x#y"', ' href="#"', ' href=""', ' href="?a&amp;b#c"', ' href="\0"'),
     *(' href="&#35;z"', " href=y", ' rel="nofollow"', ' class="a>b"', ' data-href="z"', "/"),
+    *(" href='x'", " href='q#\"'", ' href="it\'s"', ' rel="alternate"', " rel='nofollow'"),
 ]
 TEXT_PARTS = ["one", " \n two ", "&lt;", "<b>", "</a>", "x" * 499, "<template>", "</template>"]
 
