@@ -15,8 +15,6 @@ from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import UsageError
 from crawlfleet.web.domains import domain_pattern, queue_domain
 
-_SECRET = ("cookie", "headers", "body")
-
 
 def queue(
     domain: Annotated[str, typer.Argument(help="A domain, or a host or URL in it.")],
@@ -37,10 +35,8 @@ def queue(
                 print(f"Nothing is queued for {name} and the spider {spiderid}", file=sys.stderr)
             for request, priority in head:
                 if found := await read_options(store, request.run, request.options):
-                    crawl, options = found
-                    shown = {
-                        k: "hidden" if k in _SECRET else v for k, v in options.to_record().items()
-                    }
+                    crawl, _, options = found
+                    shown = options.shown()
                     record = {"url": request.url, **crawl.ids, "priority": priority}
                     record |= {"depth": request.depth, "attempts": request.attempts}
                     print(jsonio.encode(record | {"ip": request.ip or None} | shown).decode())

@@ -74,6 +74,8 @@ class Declaration:
     """For a list: raises ValueError for an entry that the schema lets through but is of no use."""
     link_only: bool = False
     """A request that gives the option to another spider is rejected."""
+    secret: bool = False
+    """It may hold credentials, so it is never shown."""
 
 
 def option(
@@ -83,8 +85,9 @@ def option(
     *,
     check_each: Callable[[str], object] | None = None,
     link_only: bool = False,
+    secret: bool = False,
 ) -> Any:
-    declaration = Declaration(schema, meaning, check_each, link_only)
+    declaration = Declaration(schema, meaning, check_each, link_only, secret)
     return field(default=default, metadata={"declaration": declaration})
 
 
@@ -133,12 +136,13 @@ class Options:
         None,
         _HEADER,
         "A Cookie header; [credentials stay on the seed's site](logins.md#credentials).",
+        secret=True,
     )
     attrs: dict[str, Any] | None = option(
         None, {"type": "object"}, "Any object, returned with each result."
     )
     method: str = option("GET", {"type": "string", "maxLength": 32}, "For the seed only.")
-    body: str | None = option(None, {"type": "string"}, "For the seed only.")
+    body: str | None = option(None, {"type": "string"}, "For the seed only.", secret=True)
     headers: dict[str, str | list[str]] | None = option(
         None,
         {
@@ -147,6 +151,7 @@ class Options:
             "additionalProperties": _HEADER | {"type": ["string", "array"], "items": _HEADER},
         },
         "Sent with each request, as `cookie` is. A value is text or a list of texts.",
+        secret=True,
     )
     obey_robots: bool = option(True, _FLAG, "See [robots.txt](reading-pages.md#robotstxt).")
     verify_tls: bool = option(True, _FLAG, "See [TLS](fetching.md#tls).")
@@ -195,6 +200,7 @@ class Options:
         },
         "`[{name, value, domain, path, secure, expires}]`: [cookies](logins.md#cookies) to start "
         "with. A `domain` that starts with a dot includes its subdomains.",
+        secret=True,
     )
     login: Login | None = option(
         None,
@@ -209,6 +215,7 @@ class Options:
             "additionalProperties": False,
         },
         "`{url, fields, success}`: [log in through a form](logins.md#logging-in) first.",
+        secret=True,
     )
     follow_unsafe_links: bool = option(
         False,
@@ -246,10 +253,18 @@ class Options:
 
     def encode(self) -> bytes:
         """What differs from the defaults, as JSON."""
-        values = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
-        stored = {name: value for name, value, default in values if value != default}
+        stored = self._changed()
         # The first release would ignore an option that it does not know. A list stops it instead.
         return jsonio.encode([stored] if stored.keys() & _LATER_OPTIONS else stored)
+
+    def shown(self) -> Record:
+        """What differs from the defaults, for people to read."""
+        given = {name: value for name, value in self._changed().items() if name in DECLARED}
+        return {name: "hidden" if DECLARED[name].secret else value for name, value in given.items()}
+
+    def _changed(self) -> Record:
+        values = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
+        return {name: value for name, value, default in values if value != default}
 
     def for_link_spider(self) -> Self:
         """With the link spider's defaults, for a subclass of it that has a name of its own."""

@@ -15,6 +15,7 @@ _INPUT = re.compile(r"<input(\s[^<>]{0,2000})>", re.I)
 _CONTROLS = "[@name][not(@disabled)][self::input or self::button or self::select or self::textarea]"
 _NEVER_SENT = ("button", "reset", "file")
 _SUBMITS = ("submit", "image")
+_NOT_TYPED = ("hidden", "checkbox", "radio", *_SUBMITS)
 
 
 class NoSuchForm(Exception):
@@ -38,8 +39,8 @@ def fill_form(page: Document, values: Mapping[str, str]) -> Submission:
     forms = [(form, _controls(root, form)) for form in root.xpath("//form")]
 
     def likeness(entry: tuple[Selector, list[Selector]]) -> tuple[int, int]:
-        # A form for signing up has the same fields as the login form, and more.
-        shown = {c.attrib["name"] for c in entry[1] if _type(c) not in ("hidden", *_SUBMITS)}
+        # A form for signing up has the same fields as the login form, and more to type in.
+        shown = {c.attrib["name"] for c in entry[1] if _type(c) not in _NOT_TYPED}
         return len(_names(entry[1]) & values.keys()), -len(shown - values.keys())
 
     best = max(forms, key=likeness, default=None)

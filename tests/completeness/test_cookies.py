@@ -193,9 +193,7 @@ async def test_the_jars_of_a_crawl_are_bounded_in_bytes(cluster, site, monkeypat
     site.routes["/"] = Response("text", headers={"Set-Cookie": "big=" + "v" * 1000})
     await cluster.crawl([site.url("/", f"site{n}.test") for n in range(30)])
     keys = [key async for key in cluster.redis.scan_iter("*cf/jars/*")]
-    assert keys and all(
-        [sum(map(len, await cluster.redis.hvals(key))) <= 5000 for key in keys]  # noqa: C419
-    )
+    assert keys and all([sum(map(len, await cluster.redis.hvals(key))) <= 5000 for key in keys])
 
 
 async def test_a_cookie_that_is_changed_or_deleted_is_so_for_every_crawler(pair, site):
@@ -206,7 +204,9 @@ async def test_a_cookie_that_is_changed_or_deleted_is_so_for_every_crawler(pair,
         return Response(links(f"/{min(n + 1, 4)}"), headers={"Set-Cookie": settings.get(n, "a=1")})
 
     site.handler, site.routes["/robots.txt"] = handler, ""
-    await pair.crawl(site.url(), cookies=[{"name": "given", "value": "é", "domain": "a.test"}], **WHOLE_SITE)
+    await pair.crawl(
+        site.url(), cookies=[{"name": "given", "value": "é", "domain": "a.test"}], **WHOLE_SITE
+    )
     given = "given=" + "é".encode().decode("latin-1")
     assert [r.headers.get("cookie") for r in site.log[1:]] == [
         *(given, f"{given}; a=1", f"{given}; a=2", "a=2", None)

@@ -26,7 +26,11 @@ def typed(body, content_type="application/xml", **headers):
 
 
 def index(*urls):
-    return "<sitemapindex>" + "".join(f"<sitemap><loc>{u}</loc></sitemap>" for u in urls) + "</sitemapindex>"
+    return (
+        "<sitemapindex>"
+        + "".join(f"<sitemap><loc>{u}</loc></sitemap>" for u in urls)
+        + "</sitemapindex>"
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +50,9 @@ async def test_a_page_named_like_a_file_is_crawled_and_a_real_file_is_not(cluste
 
     pages = ["/wiki/Node.js", "/wiki/Amazon.com", "/wiki/File:Map.png", "/blob/main/logo.png"]
     site.routes = {
-        "/": links(*pages, "/v.mp4", "/app.js", "/missing.pdf", "/closed/a.zip", "/old", "/cdn.jpg"),
+        "/": links(
+            *pages, "/v.mp4", "/app.js", "/missing.pdf", "/closed/a.zip", "/old", "/cdn.jpg"
+        ),
         "/v.mp4": Raw(film()),
         "/app.js": typed("let a", "text/javascript"),
         "/missing.pdf": Response(status=404),
@@ -164,7 +170,9 @@ async def test_a_robots_txt_that_is_cut_short_is_fetched_again(pair, site, frami
     head = b"HTTP/1.1 200 OK\r\n"
     cut = {
         "length": Raw(head + b"Content-Length: %d\r\n\r\n%b" % (len(start + rest), start)),
-        "chunked": Raw(head + b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n" % (len(start), start)),
+        "chunked": Raw(
+            head + b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n" % (len(start), start)
+        ),
         "gzip": Response(gzip.compress(start + rest)[:-20], headers={"Content-Encoding": "gzip"}),
     }[framing]
     replies = iter([cut, cut])

@@ -66,7 +66,9 @@ async def test_only_links_that_the_crawl_never_reached_count_as_too_deep(pair, d
     assert end["warnings"] == []
 
 
-async def test_the_links_beyond_the_depth_limit_are_counted_up_to_a_bound(cluster, site, monkeypatch):
+async def test_the_links_beyond_the_depth_limit_are_counted_up_to_a_bound(
+    cluster, site, monkeypatch
+):
     monkeypatch.setattr(too_deep, "MOST_LINKS", 10)
     site.handler = tree(1000, fanout=30)
     [warning] = (await cluster.crawl(site.url("/p/0"), maxdepth=1))["warnings"]
@@ -133,7 +135,9 @@ def test_a_pass_with_no_change_counts_its_pages(crawl, site):
 def test_the_summary_gives_the_404s_apart_and_tells_of_the_depth_limit(crawl, deep_site):
     done = crawl(deep_site.url(), "--depth", "1", "--strict")
     assert "Pages by status: 200: 3, 404: 5\n" in done.stderr
-    assert re.search(r"3 links left at the depth limit; raise --depth.*\n +such as http", done.stderr)
+    assert re.search(
+        r"3 links left at the depth limit; raise --depth.*\n +such as http", done.stderr
+    )
     assert done.returncode == 0
 
 

@@ -19,7 +19,9 @@ def secrets_in(records):
 async def test_one_login_serves_the_whole_cluster(pair, site, caplog):
     caplog.set_level("DEBUG")
     site.handler = members = LoginSite()
-    end = await pair.crawl([site.url(), site.url(PRIVATE[0])], login=members.login(site), **WHOLE_SITE)
+    end = await pair.crawl(
+        [site.url(), site.url(PRIVATE[0])], login=members.login(site), **WHOLE_SITE
+    )
     assert secrets_in(pair.pages) == sorted(PRIVATE)
     assert len(members.submissions) == 1
     assert {r.headers["user-agent"] for r in site.log if r.path in PRIVATE} == {"one", "two"}
@@ -118,7 +120,10 @@ async def test_a_login_that_a_dead_crawler_began_is_finished_by_another(make_clu
         ({"login": {"url": "ftp://a", "fields": {"p": "hunter2"}, "success": "x"}}, "login.url"),
         ({"cookies": [{"name": "a", "value": "hunter2\n", "domain": "a.test"}]}, "cookies.0"),
         (
-            {"login": {"url": "a.test", "fields": {"p": "1"}, "success": "x"}, "keep_cookies": False},
+            {
+                "login": {"url": "a.test", "fields": {"p": "1"}, "success": "x"},
+                "keep_cookies": False,
+            },
             "keep_cookies",
         ),
     ],

@@ -13,6 +13,7 @@ from scrapy.http import Response
 from crawlfleet.crawler.scrapy.job_state import CURRENT, JobState
 from crawlfleet.web.cookies import Cookie, parse_set_cookies
 from crawlfleet.web.domains import site_at
+from crawlfleet.web.forms import asks_for_password
 
 logger = logging.getLogger(__name__)
 
@@ -61,6 +62,10 @@ class SharedCookiesMiddleware:
             return response
         state = CURRENT.get()
         if state and state.job.options.keep_cookies and (url := state.url_of(request)):
+            # A login form often starts a new session, which would replace the one that works.
+            login = state.job.options.login
+            if login and asks_for_password(response.body.decode("latin-1"), login["fields"]):
+                return response
             if self._debug:
                 logger.info("received cookies from %s: %r", site_at(url), headers)
             with state.fatal_errors():
