@@ -162,6 +162,8 @@ class _Reader:
 
 
 class _Progress:
+    """Counts what has been fed, for the lines on standard error."""
+
     def __init__(self) -> None:
         self._seeds = self._others = self._records = 0
 

@@ -35,7 +35,7 @@ def queue(
                 print(f"Nothing is queued for {name} and the spider {spiderid}", file=sys.stderr)
             for request, priority in head:
                 if found := await read_options(store, request.run, request.options):
-                    crawl, _, options = found
+                    crawl, options = found
                     shown = options.shown()
                     record = {"url": request.url, **crawl.ids, "priority": priority}
                     record |= {"depth": request.depth, "attempts": request.attempts}

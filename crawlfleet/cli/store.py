@@ -22,6 +22,8 @@ from crawlfleet.utils.tasks import run_until_signal
 
 
 class Format(StrEnum):
+    """The values of `--format`."""
+
     WARC = "warc"
     JSONL = "jsonl"
     TREE = "tree"

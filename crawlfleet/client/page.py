@@ -4,6 +4,8 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 
 class Link(TypedDict):
+    """An entry of a page's `links`."""
+
     url: str
     text: str
     nofollow: NotRequired[bool]

@@ -3,11 +3,13 @@
 import logging
 import re
 import time
+from dataclasses import replace
 from functools import lru_cache
 
-from crawlfleet.frontier.options import Crawl, GivenCookie, Options
+from crawlfleet.frontier.cookies import move_old_jars
+from crawlfleet.frontier.options import GivenCookie, Options
 from crawlfleet.frontier.requests import Kind, QueuedRequest
-from crawlfleet.frontier.runs import read_options
+from crawlfleet.frontier.runs import StoredConfig, read_config
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils.recent import Recent
 from crawlfleet.utils.settings import Settings
@@ -32,10 +34,12 @@ _CREDENTIAL = re.compile(rb"auth|cookie|token|key|session|secret|jwt|user$|pass"
 class CrawlConfig:
     """One seed's options, with their patterns compiled and their headers encoded."""
 
-    def __init__(self, crawl: Crawl, run_number: int, options: Options, settings: Settings) -> None:
-        self.crawl = crawl
-        self.run_number = run_number
-        self.options = options
+    def __init__(self, stored: StoredConfig, settings: Settings) -> None:
+        self.crawl = stored.crawl
+        self.options = options = stored.options
+        self.run_number = stored.run_number
+        # After a login or a move of old jars, a lease may be older than its site's cookies.
+        self.rereads_cookies = bool(options.login) or stored.has_old_jars
         self.loaded_at = time.monotonic()
         self.scope = Scope(
             allowed_domains=options.allowed_domains,
@@ -138,19 +142,21 @@ class ConfigCache:
         key = (request.run, request.options)
         if config := self._cache.get(key):
             return config
-        found = await read_options(self._store, *key)
+        found = await read_config(self._store, *key)
         # Another request may have loaded the same options meanwhile.
         if found is None or (config := self._cache.get(key)):
             return config
-        crawl, run_number, options = found
+        if found.has_old_jars:
+            await move_old_jars(self._store, request.run)
+        crawl, options = found.crawl, found.options
         if options.unknown:
             logger.error(
                 "the crawl %r has the option %s, which this crawler does not know; upgrade it",
                 *(crawl.crawlid, ", ".join(options.unknown)),
             )
         if self._follows_links:
-            options = options.for_link_spider()
-        return self._cache.put(key, CrawlConfig(crawl, run_number, options, self._settings))
+            found = replace(found, options=options.for_link_spider())
+        return self._cache.put(key, CrawlConfig(found, self._settings))
 
 
 def referer_for(page: str, url: str) -> str:

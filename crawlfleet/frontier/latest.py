@@ -40,7 +40,7 @@ class Latest:
     """Pages per second in each of the last whole steps, oldest first."""
 
 
-class Notebook:
+class RecentResults:
     """Collects what one crawler has delivered since it last told Redis."""
 
     def __init__(self) -> None:

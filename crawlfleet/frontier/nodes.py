@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from crawlfleet.frontier import calls
 from crawlfleet.frontier.call_types import Policy
-from crawlfleet.frontier.latest import Notebook
+from crawlfleet.frontier.latest import RecentResults
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.jsonio import Record
@@ -49,7 +49,7 @@ class Heartbeat:
         )
         self._store = store
         self._counts: Counter[tuple[str, ...]] = Counter()
-        self._notebook = Notebook()
+        self._recent = RecentResults()
         self._serial = 0
         self._lock = asyncio.Lock()
 
@@ -61,11 +61,11 @@ class Heartbeat:
         status = str(record["status_code"])
         self.count("spider", status, record["spiderid"])
         self.count("machine", status, self.node.host)
-        self._notebook.add_page(record)
+        self._recent.add_page(record)
 
     def note_failure(self, record: Record) -> None:
         self.count("failed", record["error"]["kind"])
-        self._notebook.add_failure(record)
+        self._recent.add_failure(record)
 
     async def beat(self) -> NoReturn:
         """Report until cancelled, and then say that this service has left."""
@@ -93,7 +93,7 @@ class Heartbeat:
                 serial=self._serial,
                 counts={"\t".join((self.node.role, *name)): n for name, n in counts.items()},
             )
-            await self._notebook.send(self._store, self.node.id, self._serial)
+            await self._recent.send(self._store, self.node.id, self._serial)
 
 
 async def live_nodes(store: Store) -> list[Node]:

@@ -7,7 +7,6 @@ from typing import Literal
 
 from crawlfleet.frontier import calls
 from crawlfleet.frontier.call_types import RunPart
-from crawlfleet.frontier.cookies import move_old_jars
 from crawlfleet.frontier.options import Crawl, Options
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
@@ -76,6 +75,17 @@ class Totals:
         return self.admitted - self.settled - self.in_flight
 
 
+@dataclass(frozen=True, slots=True)
+class StoredConfig:
+    """One set of a run's options, and what else a crawler needs to know of the run."""
+
+    crawl: Crawl
+    options: Options
+    run_number: int
+    has_old_jars: bool
+    """The first release stored cookies for the run, which may or may not have been moved yet."""
+
+
 async def read_run(store: Store, run: str) -> Run | None:
     return _as_run(await calls.read_run(store, store.home_of(run), run=run))
 
@@ -120,15 +130,18 @@ async def read_totals(store: Store, run: str | None) -> Totals:
     )
 
 
-async def read_options(store: Store, run: str, number: int) -> tuple[Crawl, int, Options] | None:
-    """The crawl, the number of the run, and the options; None once the run has been deleted."""
+async def read_config(store: Store, run: str, number: int) -> StoredConfig | None:
+    """None once the run has been deleted."""
     reply = await calls.read_options(store, store.home_of(run), run=run, number=number)
     if "ids" not in reply or "options" not in reply:
         return None
-    if reply["has_old_jars"]:
-        await move_old_jars(store, run)
-    crawl = Crawl(**jsonio.decode(reply["ids"]))
-    return crawl, reply["run_number"], Options.decode(reply["options"])
+    crawl, options = Crawl(**jsonio.decode(reply["ids"])), Options.decode(reply["options"])
+    return StoredConfig(crawl, options, reply["run_number"], reply["has_old_jars"])
+
+
+async def read_options(store: Store, run: str, number: int) -> tuple[Crawl, Options] | None:
+    stored = await read_config(store, run, number)
+    return (stored.crawl, stored.options) if stored else None
 
 
 async def copy_flags(store: Store, run: str) -> None:

@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 
 class Intake:
+    """Validates each incoming record, and gives it to its plugin or announces its rejection."""
+
     def __init__(
         self, context: Context, admission: Admission, sink: Sink, heartbeat: Heartbeat
     ) -> None:

@@ -13,7 +13,7 @@ from crawlfleet.utils.errors import CrawlfleetError
 
 # Leads the child's process group and reads a pipe that only this process holds open. The kernel
 # closes the pipe however this process ends, and the whole group is then killed.
-_TETHER = ("/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0")
+_WATCHDOG = ("/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0")
 _LOG_TAIL_BYTES = 64 * 1024
 _COMPLAINT = re.compile(r"error|exception|fatal|fail|can't|bad ", re.IGNORECASE)
 
@@ -55,7 +55,7 @@ class Child:
         self._log_start = 0
         self._inherit_stdout = inherit_stdout
         self._process: Process | None = None
-        self._tether: subprocess.Popen[bytes] | None = None
+        self._watchdog: subprocess.Popen[bytes] | None = None
 
     @property
     def pid(self) -> int:
@@ -92,12 +92,12 @@ class Child:
                 with suppress(subprocess.TimeoutExpired):
                     self._process.wait(max(grace, 0))
         finally:
-            if self._tether:
-                # The tether is not reaped yet, so its id cannot have passed to another group.
+            if self._watchdog:
+                # The watchdog is not reaped yet, so its id cannot have passed to another group.
                 with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(self._tether.pid, signal.SIGKILL)
-                self._tether.communicate()
-                self._tether = None
+                    os.killpg(self._watchdog.pid, signal.SIGKILL)
+                self._watchdog.communicate()
+                self._watchdog = None
             if self._process:
                 self._process.kill()
                 self._process.wait()
@@ -117,7 +117,7 @@ class Child:
                 if self._log:
                     log = files.enter_context(self._log.open("ab"))
                     self._log_start, output = log.tell(), log.fileno()
-                group = self._start_tether()
+                group = self._start_watchdog()
                 self._process = subprocess.Popen(
                     command,
                     env={**os.environ, **self._env},
@@ -131,16 +131,16 @@ class Child:
             self.finish(0)
             raise CrawlfleetError(f"cannot start {self.name}: {error}") from None
 
-    def _start_tether(self) -> int:
+    def _start_watchdog(self) -> int:
         """Returns the process group that is killed when this process ends."""
-        self._tether = subprocess.Popen(
-            _TETHER,
+        self._watchdog = subprocess.Popen(
+            _WATCHDOG,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             process_group=0,
         )
-        return self._tether.pid
+        return self._watchdog.pid
 
     def _launched(self) -> Process:
         if not self._process:

@@ -37,14 +37,14 @@ _CHECK_SECONDS = 0.25
 _FOR_EVER = 1e9
 
 
-class _Bell:
+class _EndSignal:
     """The monitor's sink. Its only events are those that end the crawl."""
 
     def __init__(self) -> None:
-        self.rung = asyncio.Event()
+        self.seen = asyncio.Event()
 
     async def event(self, record: Record) -> None:
-        self.rung.set()
+        self.seen.set()
 
     page = event
 
@@ -107,7 +107,7 @@ class LocalCrawl:
     async def _crawl(
         self, crawl: Crawl, requests: Iterator[Record], show: Callable[[Totals], None]
     ) -> None:
-        settings, bell = self._settings, _Bell()
+        settings, end = self._settings, _EndSignal()
         async with open_store(settings.redis_url) as store:
             run = await current_run(store, crawl)
             if run is None:
@@ -121,7 +121,7 @@ class LocalCrawl:
 
             async def watch() -> None:
                 while True:
-                    await wait_for_event(bell.rung, _CHECK_SECONDS)
+                    await wait_for_event(end.seen, _CHECK_SECONDS)
                     fed = feeding.done() and feeding.result() is None
                     run = await current_run(store, crawl)
                     show(await read_totals(store, run.id if run else None))
@@ -129,7 +129,7 @@ class LocalCrawl:
                         return
 
             try:
-                await first_of(watch(), run_redis_monitor(settings, store, bell), admission.drain())
+                await first_of(watch(), run_redis_monitor(settings, store, end), admission.drain())
             finally:
                 feeding.cancel()
 

@@ -47,7 +47,7 @@ class ForkableChild(Child):
         loop is made. `finish` ends the copy, launched or not.
         """
         try:
-            group = self._start_tether()
+            group = self._start_watchdog()
             self._process = self._copy = _ForkedProcess(main, group, dict(self._env))
         except OSError as error:
             self.finish(0)

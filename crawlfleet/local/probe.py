@@ -78,6 +78,8 @@ async def run_probe(
 
 
 class _Feeder:
+    """Keeps the probe's queue filled with its one URL, and reads what the limits have learnt."""
+
     def __init__(
         self, settings: Settings, store: Store, admission: Admission, findings: Findings
     ) -> None:

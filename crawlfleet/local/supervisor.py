@@ -25,7 +25,9 @@ class ChildFailed(CrawlfleetError):
 
 
 @dataclass
-class _Ward:
+class _Supervised:
+    """A child process, with what decides whether and when it is restarted."""
+
     child: Child
     launched_at: float = field(default_factory=time.monotonic)
     restart_at: float | None = None
@@ -41,14 +43,14 @@ class Supervisor:
     """
 
     def __init__(self) -> None:
-        self._groups: list[list[_Ward]] = []
+        self._groups: list[list[_Supervised]] = []
 
     def start(self, *children: Child) -> None:
         """Launch a group of children, without waiting for them to be ready."""
-        group: list[_Ward] = []
+        group: list[_Supervised] = []
         self._groups.append(group)
         for child in children:
-            group.append(_Ward(child))
+            group.append(_Supervised(child))
             child.launch()
 
     def check(self) -> None:
@@ -58,13 +60,13 @@ class Supervisor:
         again without ever having run steadily.
         """
         for group in self._groups:
-            for ward in group:
-                if ward.restart_at is None:
-                    if (code := ward.child.poll()) is not None:
-                        self._bury(ward, code)
-                elif time.monotonic() >= ward.restart_at:
-                    ward.child.launch()
-                    ward.launched_at, ward.restart_at = time.monotonic(), None
+            for supervised in group:
+                if supervised.restart_at is None:
+                    if (code := supervised.child.poll()) is not None:
+                        self._handle_exit(supervised, code)
+                elif time.monotonic() >= supervised.restart_at:
+                    supervised.child.launch()
+                    supervised.launched_at, supervised.restart_at = time.monotonic(), None
 
     def stop(self, grace: float) -> None:
         """Stop the groups, the last started first, and return when every child is gone.
@@ -75,30 +77,30 @@ class Supervisor:
         groups, self._groups = self._groups, []
         with ExitStack() as leftovers:
             for group in groups:
-                for ward in group:
-                    leftovers.callback(ward.child.finish, 0)
+                for supervised in group:
+                    leftovers.callback(supervised.child.finish, 0)
             for group in reversed(groups):
                 deadline = time.monotonic() + grace
-                for ward in group:
-                    ward.child.terminate()
-                for ward in group:
-                    ward.child.finish(deadline - time.monotonic())
+                for supervised in group:
+                    supervised.child.terminate()
+                for supervised in group:
+                    supervised.child.finish(deadline - time.monotonic())
 
-    def _bury(self, ward: _Ward, code: int) -> None:
-        obituary = ward.child.obituary()
-        if code in ward.child.fatal_codes:
+    def _handle_exit(self, supervised: _Supervised, code: int) -> None:
+        obituary = supervised.child.obituary()
+        if code in supervised.child.fatal_codes:
             raise ChildFailed(obituary, code)
-        if time.monotonic() - ward.launched_at >= _STEADY_SECONDS:
-            ward.has_been_steady, ward.delay = True, _FIRST_DELAY_SECONDS
+        if time.monotonic() - supervised.launched_at >= _STEADY_SECONDS:
+            supervised.has_been_steady, supervised.delay = True, _FIRST_DELAY_SECONDS
         # A signal comes from outside or from one bad page: it does not show a broken set-up.
-        elif code >= 0 and not ward.has_been_steady:
-            ward.early_failures += 1
-            if ward.early_failures >= _MAX_EARLY_FAILURES:
+        elif code >= 0 and not supervised.has_been_steady:
+            supervised.early_failures += 1
+            if supervised.early_failures >= _MAX_EARLY_FAILURES:
                 raise ChildFailed(
-                    f"{obituary}; it has failed {ward.early_failures} times in a row at its start, "
-                    "so mend the cause that it reports and run this again",
+                    f"{obituary}; it has failed {supervised.early_failures} times in a row at its "
+                    "start, so fix the cause that it reports and run this again",
                     code,
                 )
-        logger.warning("%s; restarting it in %.1f s", obituary, ward.delay)
-        ward.restart_at = time.monotonic() + ward.delay
-        ward.delay = min(ward.delay * 2, _MAX_DELAY_SECONDS)
+        logger.warning("%s; restarting it in %.1f s", obituary, supervised.delay)
+        supervised.restart_at = time.monotonic() + supervised.delay
+        supervised.delay = min(supervised.delay * 2, _MAX_DELAY_SECONDS)

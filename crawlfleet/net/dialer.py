@@ -21,6 +21,8 @@ TUNNEL_HEAD_START = 2.0
 
 
 class Dialer:
+    """Opens a connection that is ready for a request, within the time limit for connecting."""
+
     def __init__(self, settings: Settings, pool: Pool) -> None:
         self._pool = pool
         self._tls = Tls(settings.ca_file)

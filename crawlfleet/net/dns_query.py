@@ -45,6 +45,8 @@ _PASSING = {
 
 
 class Querier:
+    """Sends DNS queries to the given servers, or to the system's."""
+
     def __init__(self, servers: tuple[str, ...]) -> None:
         self._servers = [_server_address(server) for server in servers]
         self._channels: list[_Channel] = []

@@ -1,7 +1,7 @@
 """The DNS answers that all crawlers share, in Redis.
 
     cf/dns              hash: host -> `<expiry in Unix ms> <text>`
-    cf/{cf/dns}/expiry  sorted set: host, scored by that expiry; its tag puts it in the hash's slot
+    cf/{cf/dns}/expiry  sorted set: host, scored by that expiry; its tag gives both one hash slot
 
 The text is addresses joined by commas, `!` and a failure, or `?` while a crawler is asking DNS.
 Fields have no TTL in Redis 7.0, so `sweep` deletes them; both keys expire with their last entry.
@@ -128,6 +128,8 @@ class Answer(NamedTuple):
 
 
 class Share(NamedTuple):
+    """A host's answer on its way to Redis. With `hint` it came from a request, not from DNS."""
+
     host: str
     answer: Answer
     hint: bool

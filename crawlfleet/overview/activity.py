@@ -43,6 +43,8 @@ HOLDERS = {
 
 @dataclass(frozen=True, slots=True)
 class CrawlRow:
+    """One crawl's line in `status` and on the dashboard."""
+
     appid: str
     crawlid: str
     spiderid: str
@@ -74,6 +76,8 @@ class DomainRow:
 
 @dataclass(frozen=True, slots=True)
 class Activity:
+    """The cluster's crawls and its pace, as Redis has them."""
+
     open_crawls: int
     queued: int
     pages_per_second: float

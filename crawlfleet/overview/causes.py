@@ -22,6 +22,8 @@ _REMEDIES = {
 
 @dataclass(frozen=True, slots=True)
 class Cause:
+    """One thing that stalls or slows the cluster, with a message for its operator."""
+
     kind: str
     stalls: bool
     """Whether some work cannot go on until someone acts; otherwise it is only slowed."""

@@ -33,6 +33,8 @@ class RedisUnavailable(CrawlfleetError):
 
 @dataclass(frozen=True, slots=True)
 class Overview:
+    """The whole cluster at one moment, for `status`, the dashboard and the metrics."""
+
     time: float
     redis_connected: bool
     kafka_connected: bool

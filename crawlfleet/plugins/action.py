@@ -14,6 +14,8 @@ from crawlfleet.utils.jsonio import Record
 
 
 class ActionPlugin(Plugin):
+    """Applies `stop`, `pause` and `resume` to a crawl, and answers them and `info`."""
+
     name = "action"
     handler = "ActionHandler"
     monitors: ClassVar = {

@@ -16,6 +16,8 @@ ID: Record = {"type": "string", "minLength": 1, "maxLength": 1000}
 
 @dataclass(frozen=True, slots=True)
 class Context:
+    """What a plugin works with, in either monitor."""
+
     settings: Settings
     store: Store
 

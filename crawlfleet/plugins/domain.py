@@ -16,6 +16,8 @@ _ACTIONS = ("domain-update", "domain-remove", "blacklist-update", "blacklist-rem
 
 
 class DomainPlugin(Plugin):
+    """Sets and removes a domain's rule or ban."""
+
     name = "domain"
     handler = "ZookeeperHandler"
     monitors: ClassVar = dict.fromkeys(_ACTIONS, "ZookeeperMonitor")

@@ -21,6 +21,8 @@ Tallies = defaultdict[tuple[str, ...], Tally]
 
 
 class StatsPlugin(Plugin):
+    """Answers stats requests from the counts that the services report to Redis."""
+
     name = "stats"
     handler = "StatsHandler"
     monitors: ClassVar = {"": "StatsMonitor"}

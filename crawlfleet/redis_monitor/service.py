@@ -34,11 +34,13 @@ _ECHOED = ("action", "appid", "uuid", "crawlid", "spiderid")
 async def run_redis_monitor(settings: Settings, store: Store, sink: Sink) -> None:
     """Runs until cancelled."""
     heartbeat = Heartbeat(store, "redis-monitor")
-    desks = [_Desk(Context(settings, store), sink, heartbeat, p) for p in store.partitions]
+    workers = [
+        _PartitionWorker(Context(settings, store), sink, heartbeat, p) for p in store.partitions
+    ]
     logger.info("answering requests")
     await first_of(
-        *(desk.work() for desk in desks),
-        wakeups.listen(store, wakeups.MONITOR, lambda partition: desks[partition].news.set()),
+        *(worker.work() for worker in workers),
+        wakeups.listen(store, wakeups.MONITOR, lambda partition: workers[partition].news.set()),
         *(_reclaim(settings, store, partition) for partition in store.partitions),
         _sweep_dns(store),
         heartbeat.beat(),
@@ -59,7 +61,7 @@ async def _sweep_dns(store: Store) -> NoReturn:
         await asyncio.sleep(1)
 
 
-class _Desk:
+class _PartitionWorker:
     """One partition's work. A long sweep, or a wait for Kafka, holds up nothing of another kind."""
 
     def __init__(self, context: Context, sink: Sink, heartbeat: Heartbeat, partition: int) -> None:

@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 
 class Envelope(BaseModel, Generic[T]):
+    """A reply in Scrapy Cluster's form, with either its data or its error."""
+
     status: Literal["SUCCESS", "FAILURE"]
     data: T | None
     error: dict[str, Any] | None

@@ -20,6 +20,8 @@ _DOCS_POLICY = _POLICY + "; script-src 'self' 'unsafe-inline'; style-src 'self' 
 
 
 class Guard:
+    """An ASGI middleware that refuses requests which lack the token or come from another site."""
+
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app = app
         self._token = token.encode()

@@ -17,6 +17,8 @@ def render_metrics(overview: Overview) -> bytes:
 
 
 class _Metrics(Collector):
+    """A Prometheus collector that reads one overview."""
+
     def __init__(self, overview: Overview) -> None:
         self._overview = overview
 

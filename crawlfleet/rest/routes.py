@@ -28,6 +28,8 @@ _EXAMPLE = {"url": "https://example.com/", "appid": "myapp", "crawlid": "first"}
 
 
 class Health(BaseModel):
+    """The reply of `GET /`, in Scrapy Cluster's form."""
+
     node_health: Literal["GREEN", "YELLOW", "RED"]
     kafka_connected: bool
     redis_connected: bool

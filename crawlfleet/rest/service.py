@@ -26,6 +26,8 @@ FINISH_SECONDS = 2
 
 
 class _Server(uvicorn.Server):
+    """Uvicorn's server, without its own signal handlers."""
+
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         """It is stopped by cancellation, like every other service."""
         return nullcontext()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import IO, Any, NoReturn
 
+from crawlfleet.frontier.options import DECLARED
 from crawlfleet.seeds.entries import (
     COMMENT_MARKS,
     BadLine,
@@ -24,13 +25,13 @@ CHUNK = 256 * 1024
 # An object with one of these is a request; any other key is just a further column.
 _REQUEST_KEYS = frozenset(
     (
-        *("appid", "crawlid", "spiderid", "action", "stats", "priority", "maxdepth", "expires"),
-        *("alloweddomains", "allowregex", "denyregex", "denyextensions", "domainmaxpages"),
-        *("maxpages", "useragent", "cookie", "attrs", "method", "body", "headers", "obeyrobots"),
-        *("verifytls", "trapdefence", "sitemaps", "order", "incremental", "recrawl", "samesite"),
-        *("start", "batch"),
+        *("appid", "crawlid", "spiderid", "action", "stats"),
+        *("priority", "expires", "maxpages", "start", "batch"),
+        *map(letters, DECLARED),
     )
 )
+# With a value that the option cannot have, such as a user's name, these are columns too.
+_ALSO_COLUMNS = ("login", "cookies")
 _GAP = re.compile(r"(?:[\s,\x1a\ufeff]+|(?:#|//|```).*\n|```\Z)*")
 _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.|(?!))*+"?|[][{},]')
 
@@ -156,7 +157,8 @@ def _entries(line: int, value: Any) -> Iterator[Entry]:
 
 
 def _object_entries(line: int, fields: dict[str, Any]) -> Iterator[Entry]:
-    is_request, seed_keys, ip_keys = _classify(tuple(fields))
+    keys = (k for k, v in fields.items() if k not in _ALSO_COLUMNS or not isinstance(v, str | int))
+    is_request, seed_keys, ip_keys = _classify(tuple(keys))
     seed = next((fields[key] for key in seed_keys if fields[key]), None)
     lists = [value for value in fields.values() if isinstance(value, list) and value]
     if is_result(fields):

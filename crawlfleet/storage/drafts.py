@@ -47,6 +47,8 @@ class Draft(ABC):
 
 
 class WarcDraft(Draft):
+    """A WARC file that is being filled."""
+
     suffix = ".warc.gz"
 
     def _begin(self) -> None:
@@ -57,6 +59,8 @@ class WarcDraft(Draft):
 
 
 class JsonLinesDraft(Draft):
+    """A gzipped JSON Lines file that is being filled."""
+
     suffix = ".jsonl.gz"
 
     def _begin(self) -> None:

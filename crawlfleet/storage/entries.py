@@ -16,7 +16,9 @@ _MALFORMED = (ValueError, LookupError, TypeError, OverflowError, RecursionError)
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class StoredPage:
+    """A page's record, taken apart into what the archive formats write."""
+
     value: bytes = field(repr=False)
     """The record as it came."""
     description: bytes = field(repr=False)
@@ -46,7 +48,7 @@ class Note:
     time: datetime | None = None
 
 
-Entry = Page | Note
+Entry = StoredPage | Note
 
 
 def read_entry(value: bytes) -> Entry:
@@ -80,14 +82,14 @@ def read_time(text: str) -> datetime:
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def _page(value: bytes, record: Record, url: str) -> Page:
+def _page(value: bytes, record: Record, url: str) -> StoredPage:
     status = _typed(record["status_code"], int)
     if not url.startswith(("http://", "https://")) or not 100 <= status <= 999:
         raise ValueError("not an HTTP response")
     body = _body(record)
     unchanged = record.get("change") == "unchanged"
     last_changed = record.get("last_changed")
-    return Page(
+    return StoredPage(
         value=value,
         description=encode({k: v for k, v in record.items() if k not in _BODY_FIELDS}),
         url=url,

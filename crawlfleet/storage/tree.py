@@ -6,7 +6,7 @@ from functools import partial
 from io import BytesIO
 
 from crawlfleet.storage.destination import Destination
-from crawlfleet.storage.entries import Entry, Page, read_entry, read_object, read_time
+from crawlfleet.storage.entries import Entry, StoredPage, read_entry, read_object, read_time
 from crawlfleet.streams.consumer import Incoming
 from crawlfleet.streams.threads import in_thread
 
@@ -27,7 +27,7 @@ class Tree:
     async def store_next(self, *, ending: bool) -> list[Incoming] | None:
         if not self._records:
             return None
-        writes = [in_thread(partial(self._store, lane)) for lane in await in_thread(self._lanes)]
+        writes = [in_thread(partial(self._store, group)) for group in await in_thread(self._groups)]
         # All must have ended before a failed batch is tried again.
         for failure in await asyncio.gather(*writes, return_exceptions=True):
             if failure:
@@ -35,23 +35,23 @@ class Tree:
         stored, self._records = self._records, []
         return stored
 
-    def _lanes(self) -> list[list[Entry]]:
-        """The records of one URL share a lane, and so keep their order."""
-        lanes: dict[int, list[Entry]] = {}
+    def _groups(self) -> list[list[Entry]]:
+        """The records of one URL share a group, and so keep their order."""
+        groups: dict[int, list[Entry]] = {}
         for record in self._records:
             entry = read_entry(record.value)
-            lanes.setdefault(hash(entry.url) % _THREADS, []).append(entry)
-        return list(lanes.values())
+            groups.setdefault(hash(entry.url) % _THREADS, []).append(entry)
+        return list(groups.values())
 
     def _store(self, entries: list[Entry]) -> None:
         for entry in entries:
-            if isinstance(entry, Page):
+            if isinstance(entry, StoredPage):
                 self._store_page(entry)
             else:
                 folder, suffix = ("items", ".json") if entry.kind == "item" else ("other", "")
                 self._write(f"{folder}/{_place(entry.value)}{suffix}", entry.value)
 
-    def _store_page(self, page: Page) -> None:
+    def _store_page(self, page: StoredPage) -> None:
         place = _place(page.url.encode("utf-8", "surrogatepass"))
         meta, visit = f"meta/{place}.json", f"visits/{place}.json"
         if _has_content(page):
@@ -75,7 +75,7 @@ def _place(key: bytes) -> str:
     return f"{digest[:2]}/{digest[2:4]}/{digest}"
 
 
-def _has_content(page: Page) -> bool:
+def _has_content(page: StoredPage) -> bool:
     """Whether the body is the URL's own: not an error's, a range, or left out as after HEAD."""
     if not 200 <= page.status <= 203:
         return False
@@ -83,7 +83,7 @@ def _has_content(page: Page) -> bool:
     return bool(page.body) or not promised
 
 
-def _is_newer(stored: bytes | None, page: Page) -> bool:
+def _is_newer(stored: bytes | None, page: StoredPage) -> bool:
     """Two crawls of a URL may be in different partitions, and arrive in either order."""
     try:
         return read_time((read_object(stored or b"") or {})["timestamp"]) > page.time

@@ -15,7 +15,7 @@ from urllib.parse import quote
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
-from crawlfleet.storage.entries import Entry, Note, Page
+from crawlfleet.storage.entries import Entry, Note, StoredPage
 from crawlfleet.web.compression import ACCEPT_ENCODING
 
 _PROFILES = "http://netpreserve.org/warc/1.1/revisit/"
@@ -27,6 +27,8 @@ _NOT_IN_NAME = re.compile(r"[^!-9;-~]")
 
 
 class _HttpHead(StatusAndHeaders):  # type: ignore[misc]
+    """A response's status line and headers, written as UTF-8."""
+
     def compute_headers_buffer(self, header_filter: object = None) -> None:
         """warcio would percent-encode a whole value for one letter beyond ASCII."""
         self.headers_buff = self.to_str().encode("utf-8", "replace") + b"\r\n"
@@ -44,10 +46,10 @@ def warcinfo(filename: str) -> bytes:
 
 
 def warc_records(entry: Entry) -> bytes:
-    return _page(entry) if isinstance(entry, Page) else _note(entry)
+    return _page(entry) if isinstance(entry, StoredPage) else _note(entry)
 
 
-def _page(page: Page) -> bytes:
+def _page(page: StoredPage) -> bytes:
     # Named by content, so a page that is stored twice has the same ids both times.
     name = hashlib.sha256(page.description).hexdigest()
     shared = {"WARC-Target-URI": _uri(page.url), "WARC-Date": _date(page.time)}
@@ -88,7 +90,7 @@ def _note(note: Note) -> bytes:
     return _record("metadata", headers, note.value)
 
 
-def _headers(page: Page) -> list[tuple[str, str]]:
+def _headers(page: StoredPage) -> list[tuple[str, str]]:
     """The site's headers, with those that are untrue of the payload set aside under a prefix."""
     length = str(len(page.body))
     decoded = any(

@@ -26,6 +26,8 @@ _OUTAGES: WeakKeyDictionary[asyncio.AbstractEventLoop, Outage] = WeakKeyDictiona
 
 
 class Incoming(NamedTuple):
+    """One record that was read from Kafka, with its position."""
+
     topic: str
     partition: int
     offset: int

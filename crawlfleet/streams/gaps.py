@@ -13,6 +13,8 @@ _TIMEOUT_MS = 2000
 
 
 class Gaps:
+    """Notices records that Kafka deleted before a consumer group had read them."""
+
     def __init__(self, group: str) -> None:
         self._group = group
         self._expected: dict[Any, int] = {}

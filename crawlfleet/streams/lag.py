@@ -20,6 +20,8 @@ MOST_GROUPS = 100
 
 @dataclass(frozen=True, slots=True)
 class Lag:
+    """How many records of a topic a consumer group has yet to read."""
+
     group: str
     topic: str
     records: int

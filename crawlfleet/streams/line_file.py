@@ -7,6 +7,8 @@ from crawlfleet.streams.shared_file import BLOCK, SharedFile
 
 
 class LineFile(SharedFile):
+    """Appends lines to a shared file, and repairs one that a killed writer left unfinished."""
+
     def _mend(self, reader: int, size: int) -> None:
         """Remove a torn record from the end; any other text is the user's, and gets a newline."""
         if os.pread(reader, 1, size - 1) == b"\n":

@@ -72,6 +72,8 @@ class Client(KafkaNetClient):  # type: ignore[misc]
 
 
 class ProducerClient(Client):
+    """The producer's network client, which sleeps while it waits for a broker."""
+
     def connection_delay(self, node_id: object) -> float:
         """How many ms the sender may sleep on a busy broker; any reply wakes it sooner.
 

@@ -30,6 +30,8 @@ Ack = asyncio.Future[Exception | None]
 
 
 class Message(NamedTuple):
+    """One record that is to be sent to a topic."""
+
     topic: str
     key: bytes | None
     value: bytes
@@ -105,7 +107,7 @@ class Producer:
             return
         if self._gathered is None:
             self._gathered = asyncio.Event()
-            # A crawler with few slots would otherwise spend them waiting.
+            # A crawler with a low CONCURRENCY would otherwise spend it all on waiting.
             loop.call_later(
                 GATHER_SECONDS * min(1, self._settings.concurrency / 128), self._release
             )

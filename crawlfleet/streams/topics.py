@@ -23,6 +23,8 @@ _RESERVED = re.compile(r"|firehose|.*--[0-9a-f]{24}")
 
 
 class Topics:
+    """The names of the cluster's topics under one `TOPIC_PREFIX`."""
+
     def __init__(self, settings: Settings) -> None:
         self._prefix = settings.topic_prefix
         self.incoming = f"{self._prefix}.incoming"

@@ -9,6 +9,8 @@ MAX_SECONDS = 31 * 86400
 
 
 class Window(NamedTuple):
+    """A limit of so many hits in so many seconds."""
+
     hits: int
     seconds: float
 

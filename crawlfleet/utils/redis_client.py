@@ -26,7 +26,7 @@ __all__ = [
 
 T = TypeVar("T")
 
-# Redis cannot serve now, but may later: down, loading, failing over, or moving a slot.
+# Redis cannot serve now, but may later: down, loading, failing over, or moving a hash slot.
 AWAY = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,

@@ -21,6 +21,8 @@ _TIMEOUTS = {"socket_timeout": 5.0, "socket_connect_timeout": 3.0}
 
 @dataclass(frozen=True, slots=True)
 class RedisUrl:
+    """The parts of a Redis URL, as the options that redis-py's clients take."""
+
     topology: str
     """`unix`, `single`, `cluster` or `sentinel`."""
     place: str

@@ -139,7 +139,7 @@ class Settings(BaseModel):
     fetch_seconds: Seconds = 60
     """Time limit for one whole fetch, from connecting to the last byte."""
     retries: Annotated[int, Field(ge=0, le=100)] = 2
-    """Further attempts after a network error or a 408, 429, 500, 502, 503 or 504."""
+    """Further attempts after a network error or a 408, 429, 500, 502, 503, 504, 522 or 524."""
     retry_seconds: Seconds = 1
     """Wait before the first retry; it doubles each time."""
     give_up_seconds: Seconds = 120

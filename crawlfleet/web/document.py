@@ -16,6 +16,8 @@ _MAX_STYLESHEETS = 100
 
 @dataclass(slots=True)
 class Document:
+    """What can be read from a body without building a DOM."""
+
     url: str
     kind: Kind
     text: str | None = field(default=None, repr=False)

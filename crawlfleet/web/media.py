@@ -6,6 +6,8 @@ from enum import Enum, auto
 
 
 class Kind(Enum):
+    """How a body is to be read."""
+
     HTML = auto()
     XHTML = auto()
     TEXT = auto()

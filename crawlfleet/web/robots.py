@@ -52,6 +52,8 @@ class _Rule(NamedTuple):
 
 @dataclass(slots=True)
 class _Agent:
+    """The rules and the Crawl-delay that a robots.txt has for one user agent."""
+
     groups: dict[int, list[_Rule]] = field(default_factory=dict)
     delay: float = 0
     merged: list[_Rule] | None = None

@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from crawlfleet.cli.crawl_flags import AddedOptions
-from crawlfleet.cli.crawl_requests import CrawlRequests
+from crawlfleet.cli.crawl_requests import CrawlRequests, SpiderKind
 from crawlfleet.cli.main import COMMANDS, build_app
 from crawlfleet.utils.errors import UsageError
 from tests.support.fleet import command, json_lines
@@ -80,13 +80,15 @@ def test_flags_add_to_a_request_in_the_file_too(tmp_path):
     path = tmp_path / "requests"
     path.write_text(json.dumps({"url": "a.test", "deny_regex": ["a"], "cookie": "a=1"}))
     added = AddedOptions(exclude=["b"], headers=["Cookie: b=2"])
-    (request,) = CrawlRequests([], "{}", {}, "link", added).read(str(path), pytest.fail)
+    (request,) = CrawlRequests([], "{}", {}, SpiderKind(), added).read(str(path), pytest.fail)
     assert (request["deny_regex"], request["headers"]) == (["a", "b"], {"Cookie": ["a=1; b=2"]})
 
 
 def test_two_user_agents_or_a_bad_pattern_are_refused():
     with pytest.raises(UsageError, match="User-Agent"):
-        CrawlRequests([], '{"useragent": "a"}', {}, "link", AddedOptions(headers=["user-agent: b"]))
+        CrawlRequests(
+            [], '{"useragent": "a"}', {}, SpiderKind(), AddedOptions(headers=["user-agent: b"])
+        )
     with pytest.raises(UsageError, match="--exclude"):
         AddedOptions(exclude=["("])
 

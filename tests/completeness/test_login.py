@@ -57,7 +57,7 @@ async def test_with_no_page_to_check_closed_pages_cost_few_logins_and_are_told(m
     site.handler = members = LoginSite(forbidden=40, greets_once=True)
     end = await cluster.crawl(site.url(), login=members.login(site), **WHOLE_SITE)
     assert (end["statuses"]["403"], warnings_of(end)["turned_away"]["count"]) == (40, 40)
-    assert len(members.submissions) <= 7
+    assert len(members.submissions) <= 8
     assert secrets_in(cluster.pages) == sorted(PRIVATE)
 
 

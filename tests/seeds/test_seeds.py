@@ -211,3 +211,8 @@ def test_any_bytes_give_entries_or_a_clear_error(tmp_path_factory, content):
         assert str(path) in str(error)
     else:
         assert lines == sorted(lines)
+
+
+def test_a_users_name_under_login_is_a_column_and_no_option(read):
+    [entry] = read('{"login": "octo", "url": "a.test"}')
+    assert entry.url == "http://a.test/"

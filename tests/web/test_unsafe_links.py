@@ -9,7 +9,8 @@ ACTS = """
 /posts/7/delete /posts/delete/7 /admin/auth/user/3/delete/ /delete_user.php?id=3 /item/7/watch
 /account/delete/confirm /list?delete=3 /?add-to-cart=12 /unsubscribe?id=1 /x?sesskey=abc
 /post.php?post=1&action=trash /x?csrf_token=1 /cart/remove-item/4 /w?do=draftdel&sectok=1 /vote?id=1
-/delete-account /account/close /cart/add?id=3 /deleteUser/7 /settings/reset-token /posts/hello/delete
+/delete-account /account/close /cart/add?id=3 /deleteUser/7 /settings/reset-token
+/posts/hello/delete
 """
 SHOWS = """
 / /login /about /blog/how-to-delete-a-file /docs/sql-delete.html /search?q=delete /search?q=logout

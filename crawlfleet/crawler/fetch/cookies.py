@@ -35,9 +35,9 @@ class CookieStore:
         site = site_at(url)
         name, given = jar_name(site, label), job.config.given_cookies.get(site, ())
         jar = self._jars.get((job.request.run, name), _NO_JAR)
-        # The lease's version is that of its queue's domain, and may predate a login.
-        known = name == self._admission.domain_of(job.request.url) and not job.options.login
-        if not known or jar.version < job.lease.jar_version:
+        # The lease's version is that of this jar only if the jar is named as its queue is.
+        known = name == self._admission.domain_of(job.request.url)
+        if not known or job.config.rereads_cookies or jar.version < job.lease.jar_version:
             jar = await self._update(job, name, ())
         return [*given, *jar.cookies]
 

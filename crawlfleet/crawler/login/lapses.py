@@ -1,5 +1,6 @@
 """Tells a session that has lapsed from a page that is closed even to a user who is logged in."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from urllib.parse import parse_qsl
@@ -16,6 +17,8 @@ from crawlfleet.web.urls import parse_seed
 
 # A site whose sessions last for only a few requests can turn one page away several times.
 MOST_LOGINS_PER_PAGE = 10
+# With no page to check, a page counts as closed once this many new logins have not opened it.
+MOST_BLIND_LOGINS = 2
 # After this many pages that lacked the text `success` in a good session, its lack means nothing.
 MOST_FALSE_ALARMS = 3
 
@@ -37,9 +40,13 @@ class _Experience:
 
     good_url: str = ""
     """The first page that showed the text `success`."""
+    private_url: str = ""
+    """The first page that was turned away, and then served after a new login."""
     proves_login: dict[str, bool] = field(default_factory=dict)
     """By URL: a stranger does not see that text there."""
     false_alarms: int = 0
+    given_up: int = 0
+    """The generation of the last session that was given up with no check."""
     useless_logins: int = 0
     refusals_to_pass: int = 0
 
@@ -58,8 +65,10 @@ class LapseDetector:
         key = (job.request.run, login["url"])
         experience = self._experience.get(key) or self._experience.put(key, _Experience())
         if not _is_refusal(job, login, status, page, redirect):
-            if job.request.logins and not redirect:
+            if job.request.logins and status == 200:
                 experience.useless_logins = experience.refusals_to_pass = 0
+                if not experience.private_url and _is_plain_get(job):
+                    experience.private_url = page.url
             return await self._judge_served(job, login, status, page, experience)
         logged_in = await self._is_logged_in(job, login, experience)
         if logged_in:
@@ -75,7 +84,7 @@ class LapseDetector:
         if status != 200 or not page.html or experience.false_alarms >= MOST_FALSE_ALARMS:
             return Verdict.PAGE
         if shows(page, login["success"]):
-            if not experience.good_url and not job.options.body and not job.request.payload:
+            if not experience.good_url and _is_plain_get(job):
                 experience.good_url = page.url
             return Verdict.PAGE
         if not experience.good_url:
@@ -106,6 +115,15 @@ class LapseDetector:
             # The page after the login may greet a user only once, so it cannot prove a lapse.
             if url == experience.good_url and page.status < 429:
                 return False
+        if experience.private_url:
+            with suppress(FetchError):
+                page = await self._logins.tab(job).open(experience.private_url)
+                if page.status in (401, 403) or asks_for_password(
+                    page.document.html, login["fields"]
+                ):
+                    return False
+                if page.status == 200 and page.document.url == experience.private_url:
+                    return not await self._logins.is_outdated(job)
         return False if await self._logins.is_outdated(job) else None
 
     async def _give_up_session(self, job: Job) -> Verdict:
@@ -118,12 +136,24 @@ class LapseDetector:
 
 def _worth_a_login(job: Job, experience: _Experience) -> bool:
     """With no page to check, logging in again is the test. It is tried ever more rarely in vain."""
-    if job.request.logins:
-        experience.useless_logins += 1
-        experience.refusals_to_pass = 2**experience.useless_logins - 2
+    assert job.login is not None
+    if job.request.logins >= MOST_BLIND_LOGINS:
         return False
-    experience.refusals_to_pass -= 1
-    return experience.refusals_to_pass < 0
+    if job.login.generation == experience.given_up:
+        return True
+    if experience.refusals_to_pass:
+        experience.refusals_to_pass -= 1
+        return False
+    # The count goes back to 0 as soon as a new login opens a page.
+    experience.given_up = job.login.generation
+    experience.useless_logins += 1
+    experience.refusals_to_pass = max(0, 2 ** (experience.useless_logins - 1) - 2)
+    return True
+
+
+def _is_plain_get(job: Job) -> bool:
+    """Only such a page is safe to fetch again as a check."""
+    return job.options.method.upper() == "GET" and "method" not in (job.request.payload or {})
 
 
 def _is_refusal(job: Job, login: Login, status: int, page: Document, redirect: str | None) -> bool:

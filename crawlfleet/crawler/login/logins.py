@@ -53,10 +53,10 @@ class Logins:
             return state
         if state.status == "failed":
             return Failed("login", f"the login failed: {state.message}")
-        if state.owner != owner:
-            return Again(WAIT_SECONDS)
         # The login's requests take permits of their own, perhaps the domain's only one.
         self._leases.report_fetched(job.lease.permit, {})
+        if state.owner != owner:
+            return await self._wait(job, shared)
         try:
             check_url = await first_of(self._log_in(job, login), self._keep_claim(shared, owner))
         except LoginRefused as error:
@@ -68,6 +68,14 @@ class Logins:
     async def is_outdated(self, job: Job) -> bool:
         """Whether the session in which the job's request was sent has since been given up."""
         return await self.shared(job).read() != job.login
+
+    async def _wait(self, job: Job, shared: SharedLogin) -> Again:
+        """A page that was turned away is to be among the first of the new session."""
+        for _ in range(20 if job.request.logins else 0):
+            await asyncio.sleep(WAIT_SECONDS / 10)
+            if (await shared.read()).status != "pending":
+                return Again()
+        return Again(0 if job.request.logins else WAIT_SECONDS)
 
     async def _log_in(self, job: Job, login: Login) -> str:
         attempts = 0

@@ -3,5 +3,7 @@
 -- Out: jars {name: JSON}
 
 local old = key('cookies', input.run)
-if #input.moved > 0 then call('HDEL', old, unpack(input.moved)) end
+if #input.moved > 0 and call('HDEL', old, unpack(input.moved)) > 0 then
+  call('HSET', key('run', input.run), 'jars_moved', 1)
+end
 return reply({jars = as_table(call('HRANDFIELD', old, 20, 'WITHVALUES'))})

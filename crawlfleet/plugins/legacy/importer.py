@@ -20,6 +20,8 @@ from crawlfleet.utils.tasks import first_of
 
 @dataclass(slots=True)
 class Tally:
+    """What an import has copied so far."""
+
     requests: Counter[str] = field(default_factory=Counter)
     """As `Adoption.take_requests` counts them, or `unreadable`."""
     stops: int = 0

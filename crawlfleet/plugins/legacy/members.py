@@ -43,6 +43,8 @@ class Origin:
 
 @dataclass(frozen=True, slots=True)
 class Member:
+    """One entry of a Scrapy Cluster queue, read as a request and the crawl that it belongs to."""
+
     origin: Origin
     entry: ForeignRequest
     is_seed: bool
