@@ -8,6 +8,7 @@ import ujson
 Record = dict[str, Any]
 
 _SIMPLE_TYPES = frozenset((str, int, bool, type(None)))
+_FIELDS_OF_TEXT = frozenset(("links", "redirect_urls", "request_headers", "response_headers"))
 
 
 def encode(value: object) -> bytes:
@@ -21,7 +22,9 @@ def encode_page(record: Record) -> bytes:
     """The same bytes as `encode`, made faster for a record that is mostly one long string."""
     # orjson gets nothing that may hold a float, since it would write NaN as null.
     fields = {
-        name: value if type(value) in _SIMPLE_TYPES else orjson.Fragment(encode(value))
+        name: value
+        if type(value) in _SIMPLE_TYPES or name in _FIELDS_OF_TEXT
+        else orjson.Fragment(encode(value))
         for name, value in record.items()
     }
     try:

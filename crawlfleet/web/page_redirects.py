@@ -12,7 +12,7 @@ MAX_BYTES = 16 * 1024
 MAX_TEXT = 500
 MAX_DELAY_SECONDS = 10
 
-_SIGN = re.compile(rb"efresh|EFRESH|location")
+_SCRIPT_SIGN = re.compile(rb"location(?:\.(?:href|replace|assign|reload)|\s*=)")
 _DELAY = re.compile(r"\s*(\d{1,9})")
 
 
@@ -20,9 +20,13 @@ def page_redirect(
     url: str, body: bytes, content_type: bytes | None, refresh: bytes | None
 ) -> str | None:
     """The one URL that a short page sends the browser to, which is `url` itself for a reload."""
-    if len(body) > MAX_BYTES or not (refresh or _SIGN.search(body)):
+    if len(body) > MAX_BYTES:
+        return None
+    if not (refresh or b"efresh" in body or b"EFRESH" in body or _SCRIPT_SIGN.search(body)):
         return None
     page = read_document(url, body, content_type, want_links=False)
+    if (page.text is None and body) or len(text_of(page.text or "")) > MAX_TEXT:
+        return None
     html, base = page.html, None
     refreshes = [refresh.decode("utf-8", "replace")] if refresh else []
     scripts, anchors = [], []
@@ -45,9 +49,7 @@ def page_redirect(
         hrefs += anchors if hrefs else []
     targets = {resolve(href, base or url, page.encoding or "utf-8") for href in hrefs}
     target = targets.pop() if len(targets) == 1 else None
-    if not target or len(target) > MAX_URL_LENGTH or (page.text is None and body):
-        return None
-    return target if len(text_of(page.text or "")) <= MAX_TEXT else None
+    return target if target and len(target) <= MAX_URL_LENGTH else None
 
 
 def _is_prompt(refresh: str) -> bool:

@@ -57,7 +57,7 @@ class DownloadHandler:
             raise exceptions.NotSupported(
                 "only a request of a crawl, to an http(s) URL, is fetched"
             )
-        fetch = _to_fetch_request(state, request, url)
+        fetch = _to_fetch_request(state, request, url, bare=self._bare)
         try:
             with state.fatal_errors():
                 reply = await self._fetch(state, request, fetch)
@@ -89,13 +89,13 @@ class DownloadHandler:
         return await fetcher.fetch_unqueued(fetch, _PATIENCE_SECONDS, transport)
 
 
-def _to_fetch_request(state: JobState, request: Request, url: str) -> FetchRequest:
+def _to_fetch_request(state: JobState, request: Request, url: str, *, bare: bool) -> FetchRequest:
     job, queued, max_bytes = state.job, state.job.request, state.runtime.settings.max_body_bytes
     if queued.kind is Kind.SITEMAP:
         max_bytes = MAX_SITEMAP_BYTES
     return FetchRequest(
         url,
-        _headers(job, request, url),
+        _headers(job, request, url, bare=bare),
         request.meta.get("download_maxsize") or max_bytes,
         ip=queued.ip if queued.ip and host_of(url) == host_of(queued.url) else "",
         method=request.method,
@@ -106,12 +106,14 @@ def _to_fetch_request(state: JobState, request: Request, url: str) -> FetchReque
     )
 
 
-def _headers(job: Job, request: Request, url: str) -> Headers:
+def _headers(job: Job, request: Request, url: str, *, bare: bool) -> Headers:
     """The spider's headers, overridden by those of the crawl request. Cookies of both are sent.
 
     The crawl's are added only here, so that no redirect can copy a credential to another site.
     """
-    own: Headers = dict(dict.items(request.headers))
+    # With a project, Scrapy's middlewares have added the default headers that it wants.
+    own: Headers = dict(job.config.default_headers) if bare else {}
+    own.update(dict.items(request.headers))
     own.setdefault(b"Accept-Encoding", [ACCEPT_ENCODING])
     if not (given := job.config.given_headers(job.request, url)):
         return own

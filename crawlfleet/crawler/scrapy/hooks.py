@@ -1,14 +1,31 @@
 """All that relies on undocumented parts of Scrapy's engine. The spider tests pin each of them."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextvars import copy_context
 from typing import Any
 
 from scrapy import Request
+from scrapy.core.downloader import Downloader
 from scrapy.core.engine import ExecutionEngine
-from scrapy.utils.defer import maybe_deferred_to_future
+from scrapy.http import Response
+from scrapy.utils.asyncgen import as_async_generator
+from scrapy.utils.defer import aiter_errback, iter_errback, maybe_deferred_to_future
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
+
+# A callback that yields many requests never waits, so other tasks get a turn this often.
+_OUTPUTS_PER_TURN = 50
+
+
+class DownloaderWithoutQueues(Downloader):
+    """Leaves out Scrapy's queue for each host, and so the three signals that it sends.
+
+    The frontier keeps the limits, so those queues are always empty.
+    """
+
+    async def _enqueue_request(self, request: Request) -> Response:
+        return await self.handlers.download_request_async(request)
 
 
 def on_request_done(engine: ExecutionEngine, done: Callable[[Request], None]) -> None:
@@ -22,6 +39,26 @@ def on_request_done(engine: ExecutionEngine, done: Callable[[Request], None]) ->
         return enqueue(result, request).addBoth(lambda _: done(request))
 
     vars(engine.scraper)["enqueue_scrape"] = watched
+
+
+def take_outputs_in_turn(engine: ExecutionEngine) -> None:
+    """Handle a callback's items and requests one by one, in the callback's own task.
+
+    Scrapy starts a queue and at least two more tasks for every response.
+    """
+    scraper = engine.scraper
+
+    async def handle(outputs: Any, request: Request, response: Response | Failure) -> None:
+        guard = aiter_errback if isinstance(outputs, AsyncIterator) else iter_errback
+        guarded = guard(outputs, scraper.handle_spider_error, request, response)
+        count = 0
+        async for output in as_async_generator(guarded):
+            await scraper._process_spidermw_output_async(output, response)
+            count += 1
+            if count % _OUTPUTS_PER_TURN == 0:
+                await asyncio.sleep(0)
+
+    vars(scraper)["handle_spider_output_async"] = handle
 
 
 def around_requests(

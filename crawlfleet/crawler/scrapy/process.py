@@ -11,9 +11,9 @@ from scrapy.crawler import Crawler
 from scrapy.utils.project import get_project_settings
 from twisted.internet import asyncioreactor
 
-from crawlfleet.crawler.link.spider import LinkSpider
+from crawlfleet.crawler.scrapy.bare import bare_crawler
 from crawlfleet.crawler.scrapy.loading import load_spider
-from crawlfleet.crawler.scrapy.settings import adapt_settings, bare_settings
+from crawlfleet.crawler.scrapy.settings import adapt_settings
 from crawlfleet.utils.errors import UsageError
 from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import cancel_all, first_of, outlive
@@ -33,7 +33,7 @@ async def run_scrapy(spec: str | None, settings: Settings, serve: Serve) -> None
     with ExitStack() as stack:
         if spec:
             stack.enter_context(_reactor())
-        crawler = _project_crawler(spec) if spec else Crawler(LinkSpider, bare_settings())
+        crawler = _project_crawler(spec) if spec else bare_crawler()
         settings = adapt_settings(crawler.settings, crawler.spidercls, settings)
         name = crawler.spidercls.name
         logging.getLogger(name).setLevel(settings.log_level)

@@ -52,6 +52,7 @@ class SpiderRunner:
         # The permits of the jobs whose errback Scrapy has had its chance to call.
         self._seen_by_scrapy: WeakSet[Permit] = WeakSet()
         hooks.around_requests(self._engine, self._enter, self._on_downloaded)
+        hooks.take_outputs_in_turn(self._engine)
         hooks.on_request_done(self._engine, self._on_done)
         crawler.signals.connect(self._on_error, signals.spider_error)
         crawler.signals.connect(self._on_error, signals.item_error)
@@ -68,7 +69,8 @@ class SpiderRunner:
             if not state.scheduled:
                 return Skipped("offsite")
             await state.done.wait()
-            self._seen_by_scrapy.add(job.lease.permit)
+            if request.errback:
+                self._seen_by_scrapy.add(job.lease.permit)
             skips = await self._finish(state)
         finally:
             state.closed = True

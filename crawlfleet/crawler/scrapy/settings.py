@@ -33,7 +33,7 @@ _FORCED: dict[str, object] = {
     "DOWNLOAD_DELAY": 0,
     "DOWNLOAD_SLOTS": {},
     "AUTOTHROTTLE_ENABLED": False,
-    # Scrapy starts this many tasks for every response; with one, items also keep their order.
+    # `hooks.take_outputs_in_turn` handles a response's items one by one, in their order.
     "CONCURRENT_ITEMS": 1,
 }
 # Scrapy's middlewares that give way to ours of the same job, or to nothing where crawlfleet does
@@ -68,33 +68,6 @@ class _QuietLogFormatter(LogFormatter):
         return {"level": logging.NOTSET, "msg": "", "args": {}}
 
     item_error = download_error
-
-
-def bare_settings() -> ScrapySettings:
-    """For the link spider with no project: only the components that it cannot do without."""
-    return ScrapySettings(
-        {
-            BARE: True,
-            "TWISTED_REACTOR_ENABLED": False,
-            "EXTENSIONS_BASE": {},
-            "SPIDER_MIDDLEWARES_BASE": {},
-            "DOWNLOADER_MIDDLEWARES_BASE": {
-                _DOWNLOADER + "defaultheaders.DefaultHeadersMiddleware": 400,
-                _DOWNLOADER + "useragent.UserAgentMiddleware": 500,
-                _DOWNLOADER + "retry.RetryMiddleware": 550,
-                _REDIRECTS: 600,
-                SharedCookiesMiddleware: 700,
-            },
-            # These are all that our HTTP client leads to. Scrapy's own list imports its client.
-            "RETRY_EXCEPTIONS": [
-                "scrapy.exceptions.CannotResolveHostError",
-                "scrapy.exceptions.DownloadConnectionRefusedError",
-                "scrapy.exceptions.DownloadFailedError",
-                "scrapy.exceptions.DownloadTimeoutError",
-            ],
-            "WARN_ON_GENERATOR_RETURN_VALUE": False,
-        }
-    )
 
 
 def adapt_settings(scrapy: ScrapySettings, spider: type[Spider], settings: Settings) -> Settings:
