@@ -8,7 +8,7 @@ from crawlfleet.cli.crawl_flags import AddedOptions
 from crawlfleet.client.batching import SEEDS_PER_RECORD, is_crawl, with_attrs
 from crawlfleet.frontier.options import LINK_SPIDER, Crawl
 from crawlfleet.plugins.registry import parse_json, validate
-from crawlfleet.seeds.reader import BadLine, Request, read_seeds
+from crawlfleet.seeds.entries import BadLine, Request
 from crawlfleet.utils.errors import InvalidRequest, UsageError
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.urls import host_of, parse_seed
@@ -63,9 +63,14 @@ class CrawlRequests:
             yield self._complete({"urls": self.typed}, depth=-1)
         elif not file:
             yield self._complete({"start": True}, depth=-1)
+        if not file:
+            return
+        # The readers of all the formats are slow to import.
+        from crawlfleet.seeds.reader import read_seeds
+
         seeds: list[object] = []
         attrs: Record | None = None
-        for entry in read_seeds(file) if file else ():
+        for entry in read_seeds(file):
             try:
                 if isinstance(entry, BadLine):
                     raise InvalidRequest(None, entry.reason)

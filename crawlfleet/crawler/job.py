@@ -13,7 +13,6 @@ from crawlfleet.frontier.reports import OriginNews
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.utils.errors import CrawlfleetError
 from crawlfleet.web.document import Link
-from crawlfleet.web.unsafe_links import is_unsafe
 from crawlfleet.web.urls import host_of
 
 # These are no fault of the page: the crawler stops, and the request waits for another.
@@ -65,6 +64,9 @@ class Job:
             return False
         if not self.config.has_credentials and "@" not in url.split("/", 3)[2]:
             return False
+        # Its patterns are slow to compile, and most crawls have no credentials.
+        from crawlfleet.web.unsafe_links import is_unsafe
+
         return is_unsafe(url, link.text if link else "")
 
 

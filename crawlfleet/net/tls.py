@@ -18,16 +18,18 @@ class Tls:
     """Makes TLS handshakes. Raises UsageError for a `ca_file` that cannot be used."""
 
     def __init__(self, ca_file: Path | None) -> None:
-        # Loading the authorities takes tens of milliseconds, so it waits for the first handshake,
-        # unless there is a file whose faults must show at the start.
-        self._checked = _checked_context(ca_file) if ca_file else None
+        # Loading the system's authorities takes tens of milliseconds, so that waits for the first
+        # handshake. A fault of the file must show at the start.
+        self._ca_file = ca_file
+        self._checked: ssl.SSLContext | None = None
+        _trust(_context("DEFAULT"), ca_file)
         self._unchecked = _context("DEFAULT:@SECLEVEL=0")
         self._unchecked.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
         self._unchecked.check_hostname = False
         self._unchecked.verify_mode = ssl.CERT_NONE
 
     async def start(self, connection: Connection, host: str, *, verify: bool) -> None:
-        self._checked = self._checked or _checked_context(None)
+        self._checked = self._checked or _checked_context(self._ca_file)
         context = self._checked if verify else self._unchecked
         try:
             if connection.transport is None or connection.closed:
@@ -56,13 +58,17 @@ def _checked_context(ca_file: Path | None) -> ssl.SSLContext:
     context.load_default_certs()
     if not context.cert_store_stats()["x509_ca"]:
         context.load_verify_locations(certifi.where())
+    _trust(context, ca_file)
+    return context
+
+
+def _trust(context: ssl.SSLContext, ca_file: Path | None) -> None:
     if ca_file is not None:
         try:
             context.load_verify_locations(ca_file)
         except OSError as error:
             message = f"CA_FILE {ca_file} must be a readable file of PEM certificates: {error}"
             raise UsageError(message) from None
-    return context
 
 
 def _context(ciphers: str) -> ssl.SSLContext:

@@ -1,20 +1,15 @@
 """The last item pipeline, which publishes what a project's own have let through."""
 
 import hashlib
-import json
 from typing import Any, Self
 
-from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
-from scrapy.utils.serialize import ScrapyJSONEncoder
 
 from crawlfleet.crawler.records import identity, timestamp
 from crawlfleet.crawler.scrapy.handler import BARE
 from crawlfleet.crawler.scrapy.job_state import CURRENT, JobState
 from crawlfleet.crawler.scrapy.values import NotStorable
 from crawlfleet.utils.jsonio import Record
-
-_ENCODER = ScrapyJSONEncoder(allow_nan=False)
 
 
 class PublishPipeline:
@@ -63,17 +58,7 @@ def _item_record(state: JobState, item: Any) -> Record:
 
 
 def _as_json(item: Any) -> Any:
-    if not ItemAdapter.is_item(item):
-        return _field_as_json(item, "the item")
-    return {
-        str(k): _field_as_json(v, f"the item's field {k!r}") for k, v in ItemAdapter(item).items()
-    }
+    # Importing Scrapy's item support is slow, and the link spider alone has no need of it.
+    from crawlfleet.crawler.scrapy.items import as_json
 
-
-def _field_as_json(value: Any, field: str) -> Any:
-    if type(value) is str:
-        return value
-    try:
-        return json.loads(_ENCODER.encode(value))
-    except (TypeError, ValueError, RecursionError) as error:
-        raise NotStorable(f"{field} cannot be written as JSON: {error}") from None
+    return as_json(item)

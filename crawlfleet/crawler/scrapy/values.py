@@ -10,8 +10,6 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from itemadapter import ItemAdapter
-
 TAG = "__crawlfleet__"
 MAX_NESTING = 32
 
@@ -56,6 +54,9 @@ def store_value(value: Any, field: str, depth: int = 0) -> Any:
         if TAG not in value and all(type(key) is str for key in value):
             return {key: inner(item, key) for key, item in value.items()}
         return {TAG: "dict", "value": [[inner(k, k), inner(v, k)] for k, v in value.items()]}
+    # Importing this is slow, and most requests carry no item.
+    from itemadapter import ItemAdapter
+
     if ItemAdapter.is_item(value) and _item_class(name := f"{kind.__module__}:{kind.__qualname__}"):
         return {TAG: name, "value": {key: inner(v, key) for key, v in ItemAdapter(value).items()}}
     raise NotStorable(f"{field} is a {kind.__name__}, which cannot be stored as JSON")
@@ -88,6 +89,8 @@ def load_value(stored: Any) -> Any:
 
 def _item_class(name: str) -> type | None:
     """Only a class of items, and only from a module that the spider has already imported."""
+    from itemadapter import ItemAdapter
+
     module, _, path = name.partition(":")
     found: Any = sys.modules.get(module)
     for part in path.split("."):

@@ -1,4 +1,4 @@
--- Remembers links that lie beyond a run's maxdepth. admit.lua forgets one that is reached after all.
+-- Remembers links beyond a run's maxdepth. admit.lua forgets one that is reached after all.
 -- In:  run, most (how many to remember), links [[fingerprint, URL]]
 -- Out: full (there is no use in sending more)
 
