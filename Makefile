@@ -6,7 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 	&& echo $$python && break; done)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: help crawl demo test chaos bench lint constraints
+.PHONY: help crawl demo test chaos bench dokuwiki lint constraints
 
 help:
 	@echo "make crawl        crawl the bundled site into pages.jsonl"
@@ -15,6 +15,7 @@ help:
 	@echo "make test         run the tests; ARGS go to pytest"
 	@echo "make chaos        crawl under random faults; SEEDS=1-20 PAGES=20000"
 	@echo "make bench        measure beside the peers; ARGS go to benchmarks.throughput"
+	@echo "make dokuwiki     crawl a real DokuWiki, signed in and not; needs PHP"
 	@echo "make lint         ruff, mypy, luacheck and the import directions"
 	@echo "make constraints  pin the newest versions of all dependencies"
 
@@ -39,6 +40,9 @@ chaos: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev build/peers/.installed build/released/.installed build/colly
 	$(BIN)/python -m benchmarks.throughput $(ARGS)
+
+dokuwiki: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.dokuwiki $(ARGS)
 
 # The release that the speed targets compare with, from this repository's history.
 RELEASED := 5cf14a2

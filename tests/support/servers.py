@@ -13,7 +13,15 @@ from crawlfleet.local.downloads import cached, conda_prefix
 from crawlfleet.local.server import free_port
 from crawlfleet.utils.errors import CrawlfleetError
 
-__all__ = ["CHECKOUT", "debian_docs", "free_port", "program", "unavailable", "unpack_debian"]
+__all__ = [
+    "CHECKOUT",
+    "debian_docs",
+    "debian_package",
+    "free_port",
+    "program",
+    "unavailable",
+    "unpack_debian",
+]
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -43,11 +51,16 @@ def debian_docs(package: str) -> Path:
     docs = Path("usr/share/doc", package)
     if any(("/" / docs).rglob("*.html")):
         return "/" / docs
+    return debian_package(package) / docs
+
+
+def debian_package(package: str) -> Path:
+    """The folder in the user's cache that a Debian package is unpacked in, which needs no root."""
     if not shutil.which("apt-get"):
         unavailable(f"Debian's {package} is not installed, and there is no apt-get to fetch it")
     try:
         unpack = functools.partial(unpack_debian, [package])
-        return cached(package, f"Debian's {package}", "install that package", unpack) / docs
+        return cached(package, f"Debian's {package}", "install that package", unpack)
     except CrawlfleetError as error:
         unavailable(error)
 
