@@ -27,6 +27,11 @@ _NAMESPACES = ("guide", "reference", "team", "notes:archive")
 PUBLIC = ["start", *(f"{_NAMESPACES[n % 4]}:{prose(n, 2).replace(' ', '_')}" for n in range(99))]
 PRIVATE = ["private:start", *(f"private:{prose(-n, 2).replace(' ', '_')}" for n in range(1, 10))]
 
+# PHP with no way to open a connection or send mail.
+_PHP = [
+    *("php", "-d", "allow_url_fopen=0"),
+    *("-d", "disable_functions=fsockopen,pfsockopen,stream_socket_client,curl_exec,mail"),
+]
 # The places that Debian's build has written into its code.
 _SYSTEM_PATH = re.compile(rb"""(?<=['"])(?=/etc/dokuwiki|/var/lib/dokuwiki|/usr/share/php)""")
 _SETTINGS = """<?php
@@ -105,7 +110,7 @@ def running_wiki() -> Iterator[Wiki]:
         _install(root)
         _write_pages(root / "var/lib/dokuwiki/data")
         _index(root)
-        command = ["php", "-d", "opcache.enable_cli=1", "-d", f"session.save_path={root}"]
+        command = [*_PHP, "-d", "opcache.enable_cli=1", "-d", f"session.save_path={root}"]
         command += ["-S", f"127.0.0.1:{port}", "-t", "usr/share/dokuwiki", "router.php"]
         server = subprocess.Popen(
             command, cwd=root, stderr=subprocess.DEVNULL, start_new_session=True
@@ -147,6 +152,8 @@ def _install(root: Path) -> None:
 
 def _write_pages(data: Path) -> None:
     """Each page links to the next and to two others. Only `start` leads to the private ones."""
+    # The pages that come with the package embed a feed and images from other sites.
+    shutil.rmtree(data / "pages")
     choose = random.Random(0)
     for pages in (PUBLIC, PRIVATE):
         for number, name in enumerate(pages):
@@ -179,7 +186,7 @@ def _write(file: Path, text: str, moment: int) -> None:
 def _index(root: Path) -> None:
     """The views of backlinks are empty without the search index."""
     indexer = root / "usr/share/dokuwiki/bin/indexer.php"
-    subprocess.run(["php", indexer, "-q"], check=True, capture_output=True)
+    subprocess.run([*_PHP, indexer, "-q"], check=True, capture_output=True)
 
 
 def _is_listening(port: int) -> bool:
