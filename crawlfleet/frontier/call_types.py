@@ -219,10 +219,10 @@ class RememberedLinks(TypedDict):
     cursor: str
 
 
-class PostedAccounts(TypedDict):
-    """Each account's gain, allowance, stale pages, template and time of last change."""
+class ChangedScores(TypedDict):
+    """Each score's points, stale pages in a row and time of last change."""
 
-    accounts: dict[str, tuple[int, int, int, str, int]]
+    scores: dict[str, tuple[int, int, int]]
 
 
 class NewPhrases(TypedDict):

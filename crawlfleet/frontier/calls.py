@@ -203,14 +203,9 @@ def remember_links(
 
 
 @script
-def post_accounts(
-    *,
-    run: str,
-    most_accounts: int,
-    most_gain: int,
-    most_debt: int,
-    entries: list[dict[str, str | int]],
-) -> t.PostedAccounts: ...
+def change_scores(
+    *, run: str, most_scores: int, most_points: int, changes: list[dict[str, str | int]]
+) -> t.ChangedScores: ...
 
 
 @script

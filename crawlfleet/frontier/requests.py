@@ -65,7 +65,11 @@ class QueuedRequest:
     site: str = ""
     """For a sitemap, the site that named it."""
     stale_template: str = ""
-    """For a link found on a page with nothing new, the account of that page's template."""
+    """For a link found on a page with nothing new, the score that it counts against."""
+    view: str = ""
+    """For a link to another view of its page, what it adds to that page's URL: `do=edit`."""
+    nofollow: bool = False
+    """The link was marked `rel=nofollow`."""
     lineage: str = ""
     """In an incremental crawl, names the seed and scope that the URL is remembered under."""
     visit: int = 0
@@ -137,6 +141,8 @@ _RARE = (
     "home",
     "site",
     "stale_template",
+    "view",
+    "nofollow",
     "lineage",
     "visit",
     "interval",

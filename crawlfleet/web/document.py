@@ -11,6 +11,7 @@ from crawlfleet.web.urls import MAX_URL_LENGTH, host_of, resolve
 __all__ = ["Document", "Link", "read_document"]
 
 MAX_TITLE = 1000
+HEAD_CHARACTERS = 16_384
 _MAX_STYLESHEETS = 100
 
 
@@ -29,6 +30,8 @@ class Document:
     links: list[Link] = field(default_factory=list)
     links_dropped: int = 0
     """Links left out for their number or their length."""
+    noindex: bool = False
+    """The page asks not to be indexed. Like its links, this is read only if those are wanted."""
 
     @property
     def html(self) -> str:
@@ -37,11 +40,18 @@ class Document:
 
     def stylesheets(self) -> list[str]:
         """The URLs of the linked style sheets, in order."""
+        return self._linked("stylesheet", self.html)
+
+    def canonical(self) -> str | None:
+        """The URL that the page gives as its own, near its start."""
+        return next(iter(self._linked("canonical", self.html[:HEAD_CHARACTERS])), None)
+
+    def _linked(self, relation: str, html: str) -> list[str]:
         base, hrefs = None, []
-        for name, attributes, _, _ in start_tags(self.html, xml=self.kind is Kind.XHTML):
+        for name, attributes, _, _ in start_tags(html, xml=self.kind is Kind.XHTML):
             if name == "base" and base is None:
                 base = base_url(attributes, self.url)
-            elif name == "link" and "stylesheet" in relations(attributes):
+            elif name == "link" and relation in relations(attributes):
                 hrefs.append(attribute(attributes, "href"))
         encoding = self.encoding or "utf-8"
         urls = (resolve(h, base or self.url, encoding) for h in hrefs[:_MAX_STYLESHEETS] if h)
@@ -82,4 +92,5 @@ def read_document(
         elif want_links:
             collector.read_tag(tag)
     document.links, document.links_dropped = collector.finish()
+    document.noindex = collector.noindex
     return document

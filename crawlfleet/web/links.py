@@ -58,6 +58,7 @@ class LinkCollector:
         self._encoding = encoding
         self._base: str | None = None
         self._nofollow = False
+        self.noindex = False
         self._text_starts: dict[str, int] = {}
         self._followed: set[str] = set()
         self._related: list[str] = []
@@ -148,6 +149,7 @@ class LinkCollector:
         if agent in _OUR_NAMES:
             words = re.split(r"[\s,;]+", re.sub(r":\s+", ":", directives))
             self._nofollow |= "nofollow" in words or "none" in words
+            self.noindex |= "noindex" in words or "none" in words
 
 
 def _names_a_page(attributes: str) -> bool:

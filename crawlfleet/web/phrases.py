@@ -1,7 +1,7 @@
 """Cuts a page into the phrases by which it is told from the other pages of its site.
 
 Phrases, unlike shingles, stay the same when a page shows old things in a new order. Numbers, dates
-and echoes of the URL are left out, since a site can vary those for ever.
+and words that repeat the URL are left out, since a site can vary those for ever.
 """
 
 import re
@@ -9,22 +9,15 @@ from urllib.parse import unquote_plus
 
 from crawlfleet.web.document import Document
 from crawlfleet.web.markup import text_of
-from crawlfleet.web.shapes import is_token
+from crawlfleet.web.shapes import CALENDAR_WORD, MONTHS, YEAR, is_token
 from crawlfleet.web.urls import path_of, target_of
 
 MAX_CHARACTERS = 200_000
 _MAX_LINK_CHARACTERS = 20_000
 
-_MONTHS = (
-    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
-)
-_WEEKDAYS = "(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?"
-_CALENDAR_WORD = re.compile(f"{_MONTHS}|{_WEEKDAYS}")
-_YEAR = r"(?:1[89]|2[01])\d\d"
 _DATE = re.compile(
-    rf"(?<!\d)(?:{_YEAR}(?:[-/._年]w?\d\d?|[01]\d[0-3]\d)|\d\d?[-/._]{_YEAR})(?!\d)"
-    rf"|\b(?:{_MONTHS})\W+\d|\d\d:\d\d"
+    rf"(?<!\d)(?:{YEAR}(?:[-/._年]w?\d\d?|[01]\d[0-3]\d)|\d\d?[-/._]{YEAR})(?!\d)"
+    rf"|\b(?:{MONTHS})\W+\d|\d\d:\d\d"
 )
 # A number beside one of these counts pages or time, and names nothing.
 _COUNTING = re.compile(
@@ -35,6 +28,8 @@ _PRICE = re.compile(r"[$€£¥₹] ?\d|\d[.,]\d\d(?![\d.:])")
 _FILE = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|pdf|zip|gz|mp[34]|docx?|xlsx?)(?=[\"'? >])")
 _FILE_NAME = re.compile(r"[^/\"'= ]*$")
 _H1 = re.compile(r"<h1[\s>].{0,1000}?</h1>|<h1[\s>]", re.I | re.S)
+# An editor shows the source of a page, which is nothing new.
+_TEXT_FIELD = re.compile(r"<textarea.*?(?:</textarea|\Z)", re.S)
 _BREAK = re.compile(r"[|,;:.!?()\[\]/•·、。，]+")
 _WORD = re.compile(r"[^\W\d_a-z]+|[a-z0-9]+")
 _NUMBERED = re.compile(r"(?<![a-z0-9])[a-z]*+[0-9][a-z0-9]*+")
@@ -45,45 +40,53 @@ _IN_LINK = "\x01"
 
 
 class Phrases:
-    """`among_kin` says that the page was linked from one with the same URL pattern."""
+    """The phrases of one page.
 
-    def __init__(self, document: Document, *, among_kin: bool) -> None:
+    `from_same_pattern` says that a page with the same URL pattern linked to it.
+    """
+
+    def __init__(self, document: Document, *, from_same_pattern: bool) -> None:
         self._document = document
         html = document.html[:MAX_CHARACTERS]
+        if "<textarea" in html:
+            html = _TEXT_FIELD.sub("<br", html)
         text = text_of(html.replace("</a>", _IN_LINK + "</a>"), "|") if html else document.text
         text = (text or "")[:MAX_CHARACTERS].lower()
         h1 = _H1.search(html)
         headings = {(document.title or "").lower(), text_of(h1[0], " ").lower() if h1 else ""}
 
         self.body = _cut(text) - _cut("|".join(headings))
-        """Each is to be compared as it stands and as its `gist`."""
+        """Each is to be compared both as it stands and `stripped`."""
         self.names = _file_names(html)
         """What the page calls itself, and the images and files that it offers."""
-        self._echoes = self._find_echoes()
+        self._url_words = self._find_url_words()
         # Filters are often spelt out in the heading, in endless combinations.
-        if not (among_kin and "&" in document.url):
+        if not (from_same_pattern and "&" in document.url):
             # Pages that only count upwards link to one another, and have nothing for sale.
-            numbered = not among_kin or _PRICE.search(text) is not None
+            numbered = not from_same_pattern or _PRICE.search(text) is not None
             for heading in headings:
                 self.names |= self._names_in(heading, numbered)
 
-    def gist(self, phrase: str) -> str:
+    def stripped(self, phrase: str) -> str:
         """Without dates, and without the words of the page's URL and of its links."""
         words = _WORD.findall(phrase)
-        kept = [w for w in words if w not in self._echoes and not _CALENDAR_WORD.fullmatch(w)]
+        kept = [w for w in words if w not in self._url_words and not CALENDAR_WORD.fullmatch(w)]
         return phrase if len(kept) == len(words) else " ".join(kept)
 
     def _names_in(self, heading: str, numbered: bool) -> set[str]:
-        names = {"heading " + " ".join(_WORD.findall(self.gist(_NUMBERED.sub("", heading))))}
+        names = {"heading " + " ".join(_WORD.findall(self.stripped(_NUMBERED.sub("", heading))))}
         context = f"{heading} {target_of(self._document.url).lower()}"
         if numbered and not _DATE.search(context) and not _COUNTING.search(context):
-            numbers = [n for n in _NUMBERED.findall(heading) if n not in self._echoes]
+            numbers = [n for n in _NUMBERED.findall(heading) if n not in self._url_words]
             if 0 < len(numbers) <= 3:
-                names.add(f"number {self.gist(heading)}")
+                names.add(f"number {self.stripped(heading)}")
         return names
 
-    def _find_echoes(self) -> set[str]:
-        """A slug is no echo: `/blue-oak-chair` is named after its page, not the page after it."""
+    def _find_url_words(self) -> set[str]:
+        """The words in the URLs of the page and its links, which a site can repeat in any text.
+
+        A slug is left out: `/blue-oak-chair` is named after its page, not the page after it.
+        """
         url = self._document.url
         folders, _, last = path_of(url).rstrip("/").rpartition("/")
         links = " ".join(target_of(link.url) for link in self._document.links[:500])

@@ -3,14 +3,23 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import lru_cache
 
-from crawlfleet.web.document import Document
+from crawlfleet.web.document import HEAD_CHARACTERS, Document
 from crawlfleet.web.urls import path_of
 
 MAX_REPEATS = 4
-_HEAD_CHARACTERS = 16_384
+
+MONTHS = (
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
+_WEEKDAYS = "(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?"
+CALENDAR_WORD = re.compile(f"(?<![a-z])(?:{MONTHS}|{_WEEKDAYS})(?![a-z])", re.I)
+YEAR = r"(?:1[89]|2[01])\d\d"
 
 _DIGITS = re.compile(r"\d+")
+_SIGNED_NUMBER = re.compile(r"-?\d+")
 _CAPITAL = re.compile(r"[A-Z]")
 _LONG_RUN = re.compile(r"(?<!%)[A-Za-z0-9_+~-]{8,}=*")
 _RANDOM = re.compile(
@@ -34,18 +43,25 @@ def is_token(text: str) -> bool:
     return mixed or _RANDOM.search(text[:200]) is not None
 
 
+@lru_cache(maxsize=1000)
 def patterns_of(url: str) -> tuple[str, ...]:
     """A normal URL with its numbers and tokens folded and without its query.
 
-    With a query, a narrower pattern comes first, which has the names of the parameters.
+    With a query, it ends in `?`, and a narrower pattern that names the parameters comes first.
     """
     address, _, query = url.partition("://")[2].partition("?")
     host, _, path = address.partition("/")
-    pattern = f"{_fold(host.rpartition('@')[2])}/{_fold(path)}"
+    pattern = f"{fold(host.rpartition('@')[2])}/{fold(path)}"
     if not query:
         return (pattern,)
     names = sorted(set(_PARAMETER_NAME.findall(query)))
-    return f"{pattern}?{_fold('&'.join(names))}", pattern
+    return f"{pattern}?{fold('&'.join(names))}", pattern + "?"
+
+
+def differ_by_numbers(url: str, other: str) -> bool:
+    """Whether two URLs are the same but for their numbers and the names of months and days."""
+    first, second = (_SIGNED_NUMBER.sub("#", CALENDAR_WORD.sub("0", u)) for u in (url, other))
+    return first == second
 
 
 def repeats_segments(url: str) -> bool:
@@ -61,10 +77,12 @@ def template_of(document: Document) -> str:
 
     Only file names count, since the rest of a URL changes with a session or a growing path.
     """
-    head = replace(document, text=document.html[:_HEAD_CHARACTERS])
-    names = {_fold(path_of(url).rpartition("/")[2]) or "/" for url in head.stylesheets()}
+    head = replace(document, text=document.html[:HEAD_CHARACTERS])
+    names = {fold(path_of(url).rpartition("/")[2]) or "/" for url in head.stylesheets()}
     return " ".join(sorted(names))
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
+    """With `*` for each token, and `#` for each number and each name of a month or day."""
+    text = CALENDAR_WORD.sub("#", text)
     return _DIGITS.sub("#", _LONG_RUN.sub(lambda run: "*" if is_token(run[0]) else run[0], text))

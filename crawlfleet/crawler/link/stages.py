@@ -17,7 +17,7 @@ from crawlfleet.crawler.link.page import FetchedPage
 from crawlfleet.crawler.link.record import page_record
 from crawlfleet.crawler.link.sitemaps import SitemapSeed
 from crawlfleet.crawler.link.stage import NOTHING_TO_PREPARE, PageStage, Preparation
-from crawlfleet.crawler.link.traps import TrapDefence
+from crawlfleet.crawler.link.traps.stage import TrapDefence
 from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.utils.jsonio import Record

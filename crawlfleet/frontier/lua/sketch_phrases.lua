@@ -2,7 +2,7 @@
 -- In:  run, digests (nine hex digits each: four name the bucket, five are kept in it)
 -- Out: new, a 1 or 0 per digest
 --
--- A repeat finds nothing new, which costs an account one page.
+-- A repeat finds nothing new, which costs a score one point.
 
 local BUCKET_BYTES = 32 * 6
 if call('EXISTS', key('run', input.run)) == 0 then

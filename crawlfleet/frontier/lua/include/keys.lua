@@ -46,7 +46,7 @@
 -- cf/jars/<run>            hash    site and label -> cookies (update_jar.lua)
 -- cf/jar_versions/<run>    zset    the same names, scored by version
 -- cf/ranked/<run>          hash    fingerprint -> member, for the order `importance`
--- cf/budgets/<run>         hash    trap defence's accounts
+-- cf/budgets/<run>         hash    trap defence's scores
 -- cf/sketches/<run>        hash    digests of the phrases that trap defence has seen
 --
 -- In the crawl's home partition alone:

@@ -1,0 +1,70 @@
+"""Recognises links to other views of a page: its editor, its history, another order of its rows.
+
+A *view* is a URL that names the page that links to it and adds a parameter whose value is a word:
+`/a?do=edit` or `/index.php?title=a&action=edit`, found on `/a`. What it adds is its *kind*. A
+parameter with only a number, such as `page=2` or `id=7`, usually names another page, so it makes
+no view.
+"""
+
+import re
+from urllib.parse import unquote
+
+from crawlfleet.web.shapes import fold
+from crawlfleet.web.urls import without_login
+
+MAX_KIND = 200
+
+_SEPARATOR = re.compile("[&;]")
+_DIGIT = re.compile(r"\d")
+
+Parameters = set[tuple[str, str]]
+
+
+class ViewFinder:
+    """Finds the views among the links of one page.
+
+    If the page is itself a view, `kind` is its kind. Its links are then compared with the page
+    that it is a view of, and any that has one of the parameters of `kind` is a view too.
+    """
+
+    def __init__(self, url: str, kind: str = "") -> None:
+        self._address, parameters = _split(url)
+        self._view_names = {name for name, _ in _parameters(kind)}
+        self._own = {pair for pair in parameters if fold(pair[0]) not in self._view_names}
+        self._own_names = {name for name, _ in self._own}
+        self._page_name = unquote(self._address.rstrip("/").rpartition("/")[2])
+
+    def kind_of(self, url: str) -> str:
+        """The kind of view that a link is, with numbers folded; nothing if it is no view."""
+        if "?" not in url:
+            return ""
+        address, parameters = _split(url)
+        added = self._added(address, parameters)
+        if all(_DIGIT.search(value) for _, value in added):
+            return ""
+        return fold("&".join(f"{name}={value}" for name, value in sorted(added)))[:MAX_KIND]
+
+    def _added(self, address: str, parameters: Parameters) -> Parameters:
+        """What a link adds to the page's own URL; nothing if it does not name the page."""
+        if any(fold(name) in self._view_names for name, _ in parameters):
+            return {pair for pair in parameters if pair[0] not in self._own_names}
+        if self._own or address == self._address:
+            return parameters - self._own if self._own <= parameters else set()
+        naming = {p for p in parameters if unquote(p[1]).rpartition("/")[2] == self._page_name}
+        return parameters - naming if naming else set()
+
+
+def has_numbers(kind: str) -> bool:
+    """Whether views of this kind differ by a number, and so may each be a page of its own."""
+    return "#" in kind
+
+
+def _split(url: str) -> tuple[str, Parameters]:
+    address, _, query = without_login(url).partition("?")
+    return address, _parameters(query)
+
+
+def _parameters(query: str) -> Parameters:
+    parts = (part.partition("=") for part in _SEPARATOR.split(query) if part)
+    # In `?edit` the name is the word, and in `?1234` the number.
+    return {(name, value if equals else name) for name, equals, value in parts}
