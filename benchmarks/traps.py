@@ -1,4 +1,4 @@
-"""Traps end within 2,000 fetches, and real sites lose no page: four crawlers, no depth limit.
+"""Traps end within their bounds, and real sites lose no page: four crawlers, no depth limit.
 
 Fetches are counted in the site's own log. `--quick` takes one site of each kind.
 """
@@ -11,10 +11,28 @@ from benchmarks.stage import staged_fleet
 from benchmarks.verdicts import Verdicts
 from benchmarks.web import MANUALS, manual_root
 from tests.support.fleet import Fleet
+from tests.support.honest_sites import HONEST
 from tests.support.processes import wait_for
-from tests.support.trap_sites import FINITE, TRAPS
+from tests.support.trap_sites import FINITE, MORE_TRAPS, TRAPS
 from tests.support.web_server import WebServer, directory
 
+# Each trap must end within twice these fetches, the first release's median of three runs.
+RELEASED_FETCHES = {
+    "calendar, ?month=N": 597,
+    "calendar, /year/month/day/": 888,
+    "calendar, timestamps": 644,
+    "growing path, one segment": 5,
+    "growing path, relative menu": 664,
+    "growing path, random segments": 494,
+    "facets in the query": 1338,
+    "facets in the path": 1219,
+    "sessions, hex": 823,
+    "sessions, base64": 935,
+    "sessions, 24 letters": 847,
+    "sessions, 6 letters": 859,
+    "sessions, kept until home": 985,
+}
+# For the traps that have been added since.
 MOST_FETCHES = 2000
 _numbers = itertools.count()
 verdicts = Verdicts()
@@ -39,8 +57,21 @@ def crawl(fleet: Fleet, handler, most: int = 50_000, **fields) -> tuple[list[str
 
 
 def check_trap(fleet: Fleet, name: str) -> None:
-    paths, skipped = crawl(fleet, TRAPS[name], 2 * MOST_FETCHES)
-    verdicts.report(name, f"{len(paths):6} fetches, skipped {skipped}", len(paths) <= MOST_FETCHES)
+    bound = 2 * RELEASED_FETCHES[name] if name in RELEASED_FETCHES else MOST_FETCHES
+    paths, skipped = crawl(fleet, (TRAPS | MORE_TRAPS)[name], 2 * bound)
+    figures = f"{len(paths):6} fetches, at most {bound}; skipped {skipped}"
+    verdicts.report(name, figures, len(paths) <= bound and bool(skipped))
+
+
+def check_honest(fleet: Fleet, name: str) -> None:
+    site = HONEST[name]()
+    paths, _ = crawl(fleet, site.handler, 20_000)
+    found = [number for number, path in enumerate(paths, 1) if path in site.pages]
+    got = len(site.pages.intersection(paths))
+    figures = (
+        f"{got:6} of {len(site.pages)} pages, by fetch {max(found, default=0)} of {len(paths)}"
+    )
+    verdicts.report(name, figures, got == len(site.pages))
 
 
 def check_finite(fleet: Fleet, name: str, size: int) -> None:
@@ -68,8 +99,10 @@ def main() -> None:
         return names[:1] if options.quick else names
 
     with staged_fleet(4, domain_concurrency=16, concurrency=4) as fleet:
-        for name in chosen(TRAPS):
+        for name in chosen(TRAPS | MORE_TRAPS):
             check_trap(fleet, name)
+        for name in chosen(HONEST):
+            check_honest(fleet, name)
         for name in chosen(FINITE):
             check_finite(fleet, name, 1000 if options.quick else sizes[name])
         for name in chosen(MANUALS):

@@ -30,7 +30,7 @@ _FILE_NAME = re.compile(r"[^/\"'= ]*$")
 _H1 = re.compile(r"<h1[\s>].{0,1000}?</h1>|<h1[\s>]", re.I | re.S)
 # An editor shows the source of a page, which is nothing new.
 _TEXT_FIELD = re.compile(r"<textarea.*?(?:</textarea|\Z)", re.S)
-_BREAK = re.compile(r"[|,;:.!?()\[\]/•·、。，]+")
+_BREAK = re.compile(r"[|,;:.!?()\[\]{}*=/•·、。，]+")
 _WORD = re.compile(r"[^\W\d_a-z]+|[a-z0-9]+")
 _NUMBERED = re.compile(r"(?<![a-z0-9])[a-z]*+[0-9][a-z0-9]*+")
 _URL_PART = re.compile(r"[^/?&;= ]+")

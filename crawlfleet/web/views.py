@@ -3,12 +3,15 @@
 A *view* is a URL that names the page that links to it and adds a parameter whose value is a word:
 `/a?do=edit` or `/index.php?title=a&action=edit`, found on `/a`. What it adds is its *kind*. A
 parameter with only a number, such as `page=2` or `id=7`, usually names another page, so it makes
-no view.
+no view. A page has other names than its URL (`/` for `/?id=start`), and a list of changes links to
+views of many pages, so `/?id=a&do=edit` is also a view wherever it stands beside `/?id=a`.
 """
 
 import re
+from functools import cached_property
 from urllib.parse import unquote
 
+from crawlfleet.web.document import Document
 from crawlfleet.web.shapes import fold
 from crawlfleet.web.urls import without_login
 
@@ -27,8 +30,9 @@ class ViewFinder:
     that it is a view of, and any that has one of the parameters of `kind` is a view too.
     """
 
-    def __init__(self, url: str, kind: str = "") -> None:
-        self._address, parameters = _split(url)
+    def __init__(self, document: Document, kind: str = "") -> None:
+        self._document = document
+        self._address, parameters = _split(document.url)
         self._view_names = {name for name, _ in _parameters(kind)}
         self._own = {pair for pair in parameters if fold(pair[0]) not in self._view_names}
         self._own_names = {name for name, _ in self._own}
@@ -39,10 +43,11 @@ class ViewFinder:
         if "?" not in url:
             return ""
         address, parameters = _split(url)
-        added = self._added(address, parameters)
+        added = self._added(address, parameters) or self._added_to_link(address, parameters)
         if all(_DIGIT.search(value) for _, value in added):
             return ""
-        return fold("&".join(f"{name}={value}" for name, value in sorted(added)))[:MAX_KIND]
+        kind = "&".join(f"{name}={value}" for name, value in sorted(added))
+        return fold(kind)[:MAX_KIND]
 
     def _added(self, address: str, parameters: Parameters) -> Parameters:
         """What a link adds to the page's own URL; nothing if it does not name the page."""
@@ -50,8 +55,20 @@ class ViewFinder:
             return {pair for pair in parameters if pair[0] not in self._own_names}
         if self._own or address == self._address:
             return parameters - self._own if self._own <= parameters else set()
-        naming = {p for p in parameters if unquote(p[1]).rpartition("/")[2] == self._page_name}
+        naming = {p for p in parameters if p[1].rpartition("/")[2] == self._page_name}
         return parameters - naming if naming else set()
+
+    def _added_to_link(self, address: str, parameters: Parameters) -> Parameters:
+        """What a link adds to another of the page's links, which has a single parameter."""
+        for pair in sorted(parameters):
+            if (address, pair) in self._links_with_one_parameter:
+                return parameters - {pair}
+        return set()
+
+    @cached_property
+    def _links_with_one_parameter(self) -> set[tuple[str, tuple[str, str]]]:
+        split = (_split(link.url) for link in self._document.links if "?" in link.url)
+        return {(address, min(parameters)) for address, parameters in split if len(parameters) == 1}
 
 
 def has_numbers(kind: str) -> bool:
@@ -67,4 +84,4 @@ def _split(url: str) -> tuple[str, Parameters]:
 def _parameters(query: str) -> Parameters:
     parts = (part.partition("=") for part in _SEPARATOR.split(query) if part)
     # In `?edit` the name is the word, and in `?1234` the number.
-    return {(name, value if equals else name) for name, equals, value in parts}
+    return {(unquote(name), unquote(value if equals else name)) for name, equals, value in parts}

@@ -14,6 +14,7 @@ import time
 from urllib.parse import parse_qsl, urlencode
 
 from tests.support.sites import prose
+from tests.support.web_server import Response
 
 _BOILERPLATE = "".join(f"<li>{prose(('menu', n), 5)}</li>" for n in range(150))
 _FACETS = {
@@ -183,6 +184,53 @@ TRAPS = {
     "sessions, 24 letters": sessions(_letters(24)),
     "sessions, 6 letters": sessions(_letters(6)),
     "sessions, kept until home": sessions(_hex, sticky=True),
+}
+
+
+def calendar_with_grid(request):
+    """A table of the month's days and weeks, a counter of visits, and an export of no events."""
+    query = _query(request)
+    year, month = int(query.get("y", 2026)), int(query.get("m", 6))
+    if "export" in query:
+        stamp = f"{datetime.datetime.now():%Y%m%dT%H%M%S}Z"
+        text = f"BEGIN:VCALENDAR\nVERSION:2.0\nNAME:{year}-{month:02}\nDTSTAMP:{stamp}"
+        return Response(text, headers={"Content-Type": "text/calendar"})
+    rows = "".join(
+        f"<tr><th>{week[0].isocalendar().week}" + "".join(f"<td>{day.day}</td>" for day in week)
+        for week in calendar.Calendar().monthdatescalendar(year, month)
+    )
+    onward = [
+        (f"/cal?y={year + month // 12}&m={month % 12 + 1}", "next month"),
+        (f"/cal?y={year}&m={month}&export=ics", "export"),
+    ]
+    body = f"<table>{rows}</table><p>Visitor {random.getrandbits(20)}</p>{links(*onward)}"
+    return page(f"{calendar.month_name[month]} {year}", body)
+
+
+def calendar_of_month_names(request):
+    """Each month links to a form, which redirects a guest to the home page."""
+    if request.path.startswith("/add"):
+        return Response(status=302, headers={"Location": "/"})
+    names = [name.lower() for name in calendar.month_name[1:]]
+    year, name = [*request.path.split("/")[2:4], "", ""][:2]
+    number = int(year) * 12 + names.index(name) if year else 2026 * 12
+    later = f"/events/{(number + 1) // 12}/{names[(number + 1) % 12]}"
+    body = "No events" + links((later, "next month"), (f"/add/{number}", "add one"))
+    return page(f"Events in {name} {year}", body, sheet=None)
+
+
+def facets_with_labelled_prices(request):
+    """The counts stand outside the links, and every price has the same label."""
+    if request.path.startswith("/item"):
+        return _item(_numbers(request)[0])
+    html = facets_in_query(request).replace("</p>$", "</p><span>Price:</span> $")
+    return re.sub(r" \((\d+)\)</a>", r"</a> <span>\1</span>", html)
+
+
+MORE_TRAPS = {
+    "calendar, grid of days": calendar_with_grid,
+    "calendar, month names": calendar_of_month_names,
+    "facets with labelled prices": facets_with_labelled_prices,
 }
 
 

@@ -4,6 +4,7 @@ Each group of pages (a URL pattern, a template, a kind of view) has a score. A s
 it and a new page raises it. The group's *budget* is how far below zero its score may fall.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -15,9 +16,13 @@ from crawlfleet.web.shapes import patterns_of
 
 # In stale pages.
 PATTERN_BUDGET = 950
-TEMPLATE_BUDGET = 700
+TEMPLATE_BUDGET = 600
 SERIES_BUDGET = 3000
+# Of a template's budget, this much is spent only on pages that doubtful links led to.
+TEMPLATE_RESERVE = 150
+# The views of a view multiply, so fewer of each kind are tried.
 UNWANTED_VIEWS = 8
+UNWANTED_VIEWS_OF_STALE_PAGES = 2
 # In pages whose numbers alone are new, since a site can compute those for ever.
 FIGURES_BUDGET = 10_000
 POINTS_PER_NEW_PAGE = 3
@@ -100,11 +105,11 @@ class Budgets:
         return self._points(self._figures(template)) > -FIGURES_BUDGET
 
     async def record(
-        self, request: QueuedRequest, page: Assessment, links: Sequence[QueuedRequest], unseen: int
+        self, request: QueuedRequest, page: Assessment, onward: Sequence[QueuedRequest]
     ) -> None:
-        """Change the scores for a page, once `unseen` of its `links` have proved to be so."""
+        """Change the scores for a page. `onward` is empty if all its links had been seen."""
         if page.stale:
-            changes = self._for_stale_page(request, page, links if unseen else ())
+            changes = self._for_stale_page(request, page, onward)
         else:
             changes = self._for_new_page(request, page)
         await self._scores.change(self._crawl, changes)
@@ -128,7 +133,8 @@ class Budgets:
     ) -> list[ScoreChange]:
         own, changes = self._own_patterns(request), []
         if request.view:
-            cost = -(-PATTERN_BUDGET // UNWANTED_VIEWS) if page.unwanted_view else 1
+            tries = UNWANTED_VIEWS_OF_STALE_PAGES if request.stale_template else UNWANTED_VIEWS
+            cost = math.ceil(PATTERN_BUDGET / tries) if page.unwanted_view else 1
             changes.append(ScoreChange(self._view(request), -cost))
         # A notice of maintenance in place of a catalogue's pages must not close the catalogue.
         points = -1 if request.stale_template and not page.dead_end else 0
@@ -141,6 +147,10 @@ class Budgets:
         repeats = self._scores.get(self._crawl, own[0]).stale_in_a_row >= STALE_IN_A_ROW
         if points and (onward or repeats):
             changes.append(ScoreChange(self._template(request), points))
+        elif onward and not (request.stale_template or request.view or page.in_series):
+            template = self.template_name(page, for_view=False)
+            if self._points(template) > TEMPLATE_RESERVE - TEMPLATE_BUDGET:
+                changes.append(ScoreChange(template, -1))
         return changes
 
     def _fruitful_pattern(self, links: Sequence[QueuedRequest], own: list[str]) -> str | None:

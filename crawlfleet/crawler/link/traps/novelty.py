@@ -17,7 +17,9 @@ from crawlfleet.web.phrases import Phrases
 
 T = TypeVar("T")
 
-SKETCH_SIZE = 50
+SKETCH_SIZE = 200
+# In characters.
+SHORTEST_PROSE = 30
 # A longer text is cut up in a thread, so that other fetches go on.
 LONG_TEXT = 64_000
 # Fewer changing numbers than this may be a visitor counter and the time that the page took.
@@ -43,31 +45,44 @@ class Novelty:
         self._last_figures: Recent[int, str] = Recent(50_000)
 
     async def examine(
-        self, crawl: DomainCrawl, document: Document, body: bytes, *, from_same_pattern: bool
+        self,
+        crawl: DomainCrawl,
+        document: Document,
+        body: bytes,
+        *,
+        from_same_pattern: bool,
+        only_prose: bool,
     ) -> Finding:
-        """`from_same_pattern` says that a page with the same URL pattern linked to this one."""
+        """`from_same_pattern` says that a page with the same URL pattern linked to this one.
+
+        With `only_prose`, a new heading, file name or short phrase is not enough.
+        """
         if document.text is None:
             new = await sketch_phrases(self._store, crawl, [f"bytes {zlib.crc32(body)}"])
             return Finding.NEW_CONTENT if new else Finding.STALE
         phrases = await _read(document, partial(Phrases, from_same_pattern=from_same_pattern))
-        if await self._has_new_phrase(crawl, phrases):
+        if await self._has_new_phrase(crawl, phrases, SHORTEST_PROSE if only_prose else 0):
             return Finding.NEW_CONTENT
         if not await self._has_new_figures(crawl, document):
             return Finding.STALE
         is_data_file = not document.html and "?" not in document.url
         return Finding.NEW_CONTENT if is_data_file else Finding.NEW_FIGURES
 
-    async def _has_new_phrase(self, crawl: DomainCrawl, phrases: Phrases) -> bool:
+    async def _has_new_phrase(self, crawl: DomainCrawl, phrases: Phrases, shortest: int) -> bool:
         # A bottom-k MinHash, taken past the known phrases so that boilerplate cannot fill it.
         salt, known = hash(crawl), self._known_phrases
         unknown = [phrase for phrase in phrases.body if not known.get(salt ^ hash(phrase))]
         sketch = heapq.nsmallest(SKETCH_SIZE, unknown, key=_rank)
         stripped = {phrase: phrases.stripped(phrase) for phrase in sketch}
-        stripped |= {name: name for name in phrases.names if not known.get(salt ^ hash(name))}
+        if not shortest:
+            stripped |= {name: name for name in phrases.names if not known.get(salt ^ hash(name))}
         new = await sketch_phrases(self._store, crawl, list({*stripped, *stripped.values()}))
         for phrase in stripped:
             known.put(salt ^ hash(phrase), True)
-        return any(whole in new and rest in new for whole, rest in stripped.items())
+        return any(
+            whole in new and rest in new and len(rest) >= shortest
+            for whole, rest in stripped.items()
+        )
 
     async def _has_new_figures(self, crawl: DomainCrawl, document: Document) -> bool:
         """Whether numbers have changed since the last page, mostly to values never seen together.

@@ -33,7 +33,7 @@ class Sample:
 
     def note(self, *, new: bool) -> None:
         most = NEW_PAGES_PER_GAP * LONGEST_GAP
-        self.new_in_a_row = min(self.new_in_a_row + 1, most) if new else self.new_in_a_row // 2
+        self.new_in_a_row = min(self.new_in_a_row + 1, most) if new else 0
 
 
 class Sampler:

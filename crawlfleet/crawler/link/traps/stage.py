@@ -77,7 +77,7 @@ class TrapDefence(PageStage):
         # "Not modified", or a site that is down or refuses us, says nothing of the page.
         if page.status >= 300 and page.status not in (404, 410) and not document.links:
             return None
-        views = ViewFinder(request.url)
+        views = ViewFinder(document)
         view_count = sum(bool(views.kind_of(link.request.url)) for link in page.new_links)
         patterns = patterns_of(request.url)
         # A view could not be found to be stale unless the text of its page was known.
@@ -87,8 +87,9 @@ class TrapDefence(PageStage):
             return None
         sources = patterns_of(request.referer) if request.referer else ("",)
         same_pattern = patterns[-1].rstrip("?") == sources[-1].rstrip("?")
+        unwanted_view = _is_unwanted_view(page)
         finding = await self._novelty.examine(
-            crawl, document, page.body, from_same_pattern=same_pattern
+            crawl, document, page.body, from_same_pattern=same_pattern, only_prose=unwanted_view
         )
         template = "" if finding is Finding.NEW_CONTENT else template_of(document)
         if finding is Finding.NEW_FIGURES:
@@ -103,7 +104,7 @@ class TrapDefence(PageStage):
             template,
             in_series=few_links and differ_by_numbers(request.url, request.referer),
             dead_end=not document.links and (patterns[0] == sources[0] or not document.html),
-            unwanted_view=_is_unwanted_view(page) and not has_numbers(request.view),
+            unwanted_view=unwanted_view and not has_numbers(request.view),
         )
 
     async def _place_links(
@@ -132,9 +133,9 @@ class TrapDefence(PageStage):
         self, crawl: DomainCrawl, budgets: Budgets, page: FetchedPage, stale: Assessment | None
     ) -> list[QueuedRequest]:
         """The requests of the page's new links, with what makes each doubtful."""
-        parent = page.job.request
         # A view with content of its own has turned out to be a page.
-        views = ViewFinder(parent.url, parent.view if stale or _is_unwanted_view(page) else "")
+        is_view = stale or _is_unwanted_view(page)
+        views = ViewFinder(page.document, page.job.request.view if is_view else "")
         nofollow = {link.url for link in page.document.links if link.nofollow}
         if len(nofollow) == len(page.document.links):
             # That speaks of the page, and not of any one link. A wiki says it of recent pages.
@@ -161,8 +162,9 @@ class TrapDefence(PageStage):
     ) -> None:
         self._sampler.count_pages(crawl, unseen + 1)
         if assessment:
-            queued = [link.request for link in links if not link.refusal]
-            await Budgets(self._scores, crawl).record(request, assessment, queued, unseen)
+            leads_on = unseen or any(link.refusal == "trap_repeating_path" for link in links)
+            onward = [link.request for link in links] if leads_on else []
+            await Budgets(self._scores, crawl).record(request, assessment, onward)
 
     def _is_watched(self, crawl: DomainCrawl, request: QueuedRequest) -> bool:
         """Seeds, what sitemaps list, revisits and the pages of a small domain are left alone."""
