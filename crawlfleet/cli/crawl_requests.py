@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from crawlfleet.cli.crawl_flags import AddedOptions
-from crawlfleet.client.batching import SEEDS_PER_RECORD, is_crawl, with_attrs
+from crawlfleet.client.batching import SEEDS_PER_RECORD, as_entry, is_crawl
 from crawlfleet.frontier.options import LINK_SPIDER, Crawl
 from crawlfleet.plugins.registry import parse_json, validate
 from crawlfleet.seeds.entries import BadLine, Request
@@ -69,7 +69,6 @@ class CrawlRequests:
         from crawlfleet.seeds.reader import read_seeds
 
         seeds: list[object] = []
-        attrs: Record | None = None
         for entry in read_seeds(file):
             try:
                 if isinstance(entry, BadLine):
@@ -84,20 +83,12 @@ class CrawlRequests:
                 self.bad_lines += 1
                 tell(f"line {entry.line}: {error}")
                 continue
-            # `attrs` belong to a request, so only seeds with the same ones can share it.
-            if seeds and entry.attrs != attrs:
-                yield self._of_seeds(seeds, attrs)
-                seeds = []
-            attrs = entry.attrs
-            seeds.append({"url": entry.url, "ip": entry.ip} if entry.ip else entry.url)
+            seeds.append(as_entry(entry))
             if len(seeds) == SEEDS_PER_RECORD:
-                yield self._of_seeds(seeds, attrs)
+                yield self._complete({"urls": seeds}, depth=0)
                 seeds = []
         if seeds:
-            yield self._of_seeds(seeds, attrs)
-
-    def _of_seeds(self, seeds: list[object], attrs: Record | None) -> Record:
-        return with_attrs(self._complete({"urls": seeds}, depth=0), attrs)
+            yield self._complete({"urls": seeds}, depth=0)
 
     def _checked(self, fields: Record) -> Record:
         if not is_crawl(fields):

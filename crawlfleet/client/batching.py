@@ -28,9 +28,14 @@ def is_crawl(request: Record) -> bool:
     return seeded and "action" not in request
 
 
-def with_attrs(request: Record, attrs: Record | None) -> Record:
-    """The request, with a seed's own `attrs` merged over those that it has."""
-    return request | {"attrs": (request.get("attrs") or {}) | attrs} if attrs else request
+def as_entry(seed: Seed) -> str | Record:
+    """The seed as an entry of `urls`."""
+    extra = {name: value for name, value in (("ip", seed.ip), ("attrs", seed.attrs)) if value}
+    return {"url": seed.url, **extra} if extra else seed.url
+
+
+def size_of(seed: Seed) -> int:
+    return len(seed.url) + (len(encode(seed.attrs)) if seed.attrs else 0)
 
 
 def checked(request: Record, limit: int) -> bytes:
@@ -56,19 +61,14 @@ class Batcher:
         self._shared = shared
         self._send = send
         self._id = uuid.uuid4().hex
-        self._seeds: list[str | dict[str, str]] = []
+        self._seeds: list[str | Record] = []
         self._seed_bytes = 0
-        self._seed_attrs: Record | None = None
         self._held: dict[CrawlIds, Record] = {}
         self._open: set[CrawlIds] = set()
 
     def add_seed(self, seed: Seed) -> None:
-        # `attrs` belong to a request, so only seeds with the same ones can share a record.
-        if seed.attrs != self._seed_attrs:
-            self._pack_seeds()
-            self._seed_attrs = seed.attrs
-        self._seeds.append({"url": seed.url, "ip": seed.ip} if seed.ip else seed.url)
-        self._seed_bytes += len(seed.url)
+        self._seeds.append(as_entry(seed))
+        self._seed_bytes += size_of(seed)
         if len(self._seeds) == SEEDS_PER_RECORD or self._seed_bytes > URL_BYTES_PER_RECORD:
             self._pack_seeds()
 
@@ -92,7 +92,7 @@ class Batcher:
     def _pack_seeds(self) -> None:
         if self._seeds:
             urls, self._seeds, self._seed_bytes = self._seeds, [], 0
-            self._hold({**with_attrs(self._shared, self._seed_attrs), "urls": urls})
+            self._hold({**self._shared, "urls": urls})
 
     def _hold(self, request: Record) -> None:
         self._release(crawl_of(request))

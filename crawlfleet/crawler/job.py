@@ -12,6 +12,7 @@ from crawlfleet.frontier.options import Options
 from crawlfleet.frontier.reports import OriginNews
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.utils.errors import CrawlfleetError
+from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.document import Link
 from crawlfleet.web.urls import host_of
 
@@ -38,6 +39,11 @@ class Job:
     def options(self) -> Options:
         return self.config.options
 
+    @property
+    def attrs(self) -> Record | None:
+        shared, own = self.options.attrs, self.request.attrs
+        return (shared or {}) | own if own else shared
+
     def with_request(self, request: QueuedRequest) -> "Job":
         return replace(self, lease=replace(self.lease, request=request))
 
@@ -56,6 +62,7 @@ class Job:
             ip=parent.ip if parent.ip and host_of(url) == host_of(parent.url) else "",
             home=self.config.home_after(parent, url),
             lineage=parent.lineage,
+            attrs=parent.attrs,
         )
 
     def is_unsafe(self, url: str, link: Link | None = None) -> bool:

@@ -8,7 +8,7 @@ from crawlfleet.web.urls import without_login
 
 
 def identity(job: Job) -> Record:
-    return {**job.config.crawl.ids, "attrs": job.options.attrs, "result_id": job.request.id}
+    return {**job.config.crawl.ids, "attrs": job.attrs, "result_id": job.request.id}
 
 
 def provenance(job: Job) -> Record:

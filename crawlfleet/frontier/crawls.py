@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from crawlfleet.frontier import calls
 from crawlfleet.frontier.admission import Admission, AdmissionOptions
@@ -35,14 +36,21 @@ class Position:
         return f"{self.source}/{self.offset}/{self.timestamp}"
 
 
+class SeedUrl(NamedTuple):
+    """One seed, with its host's address and `attrs` of its own if it has them."""
+
+    url: str
+    ip: str = ""
+    attrs: Record | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Seeding:
     """The seeds of one crawl request, with all that applies to them."""
 
     crawl: Crawl
     options: Options
-    seeds: Sequence[tuple[str, str]]
-    """Each URL with its address, or an empty one."""
+    seeds: Sequence[SeedUrl]
     priority: int = 1
     depth: int = 0
     max_pages: int | None = None
@@ -91,8 +99,9 @@ async def add_seeds(
             seeding.depth,
             ip=ip,
             payload=payload,
+            attrs=attrs,
         )
-        for url, ip in seeding.seeds
+        for url, ip, attrs in seeding.seeds
     )
     await admission.admit(common, [admission.item(request) for request in requests])
     await calls.close_record(

@@ -83,6 +83,8 @@ class QueuedRequest:
     """A mark of the cookies that the chain's first request had."""
     logins: int = 0
     """How often it was turned away, and fetched again after a new login."""
+    attrs: Record | None = None
+    """Its seed's own `attrs`, which go over those of the options."""
 
     @property
     def id(self) -> str:
@@ -150,6 +152,7 @@ _RARE = (
     "seen_urls",
     "first_cookies",
     "logins",
+    "attrs",
 )
 _rare_values = attrgetter(*_RARE)
 # The names in a member's JSON, which are part of the stored format.

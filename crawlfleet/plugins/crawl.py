@@ -8,12 +8,13 @@ from functools import lru_cache
 from typing import Any, ClassVar, TypeVar
 
 from crawlfleet.frontier.admission import Admission
-from crawlfleet.frontier.crawls import Position, Seeding, add_seeds
+from crawlfleet.frontier.crawls import Position, Seeding, SeedUrl, add_seeds
 from crawlfleet.frontier.options import COUNT, DECLARED, LINK_SPIDER, Crawl, Options
 from crawlfleet.frontier.outbox import Job
 from crawlfleet.frontier.requests import START_URL, Kind
 from crawlfleet.frontier.runs import count_purged
 from crawlfleet.plugins.base import ID, Context, Plugin, object_schema
+from crawlfleet.plugins.validation import check_value
 from crawlfleet.utils.errors import InvalidRequest
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.urls import normal_host, parse_seed
@@ -90,7 +91,7 @@ class CrawlPlugin(Plugin):
             batch=fields.get("batch"),
         )
         if fields.get("start"):
-            seeding = replace(seeding, kind=Kind.START, seeds=[(START_URL, "")])
+            seeding = replace(seeding, kind=Kind.START, seeds=[SeedUrl(START_URL)])
         elif not follows_links:
             seeding = replace(
                 seeding, kind=Kind.SPIDER, payload={"dont_filter": True, "seed": True}
@@ -120,21 +121,34 @@ def _check_spider(fields: Record) -> None:
         raise InvalidRequest("start", "cannot stand beside url or urls; send two requests")
 
 
-def _seeds(fields: Record) -> list[tuple[str, str]]:
+def _seeds(fields: Record) -> list[SeedUrl]:
     """Each seed's URL and address. The request's own `ip` is for those that have none."""
     shared = _read("ip", _address, fields.get("ip"))
     if fields.get("url") is not None:
-        return [(_read("url", _parse_seed, fields["url"]), shared)]
+        return [SeedUrl(_read("url", _parse_seed, fields["url"]), shared)]
     seeds = []
     for index, entry in enumerate(fields.get("urls") or ()):
-        url, ip = entry, None
-        if isinstance(entry, dict) and entry.keys() <= {"url", "ip"}:
-            url, ip = entry.get("url"), entry.get("ip")
+        url, ip, attrs = entry, None, None
+        if isinstance(entry, dict) and entry.keys() <= {"url", "ip", "attrs"}:
+            url, ip, attrs = entry.get("url"), entry.get("ip"), entry.get("attrs")
         if not isinstance(url, str):
-            raise InvalidRequest(f"urls.{index}", "must be a URL, or an object with url and ip")
+            raise InvalidRequest(
+                f"urls.{index}", "must be a URL, or an object with url, ip and attrs"
+            )
         address = _read(f"urls.{index}.ip", _address, ip) if ip else shared
-        seeds.append((_read(f"urls.{index}", _parse_seed, url), address))
+        if attrs is not None:
+            _check_attrs(index, attrs)
+        seeds.append(SeedUrl(_read(f"urls.{index}", _parse_seed, url), address, attrs))
     return seeds
+
+
+def _check_attrs(index: int, attrs: object) -> None:
+    if not isinstance(attrs, dict):
+        raise InvalidRequest(f"urls.{index}.attrs", "must be of type object")
+    try:
+        check_value("attrs", attrs)
+    except InvalidRequest as error:
+        raise InvalidRequest(f"urls.{index}.attrs", error.message) from None
 
 
 def _address(text: object) -> str:

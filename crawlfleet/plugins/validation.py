@@ -43,7 +43,7 @@ def check_schema(validator: Validator, fields: Record) -> None:
     for name, value in fields.items():
         # `urls` can be long, and its plugin reads every item anyway.
         if name != "urls":
-            _check_value(name, value, 0)
+            check_value(name, value)
     # A misspelt field also shows as a missing one, and is the more useful of the two to name.
     errors = sorted(validator.iter_errors(fields), key=lambda e: e.validator == "required")
     if errors:
@@ -79,7 +79,8 @@ def _explain(error: ValidationError) -> InvalidRequest:
     return InvalidRequest(".".join(map(str, path)) or None, message)
 
 
-def _check_value(name: str, value: object, depth: int) -> None:
+def check_value(name: str, value: object, depth: int = 0) -> None:
+    """Refuse, in the field `name`, what cannot be written back as JSON."""
     if depth > MAX_NESTING:
         raise InvalidRequest(name, f"is nested more than {MAX_NESTING} deep")
     if isinstance(value, float) and not math.isfinite(value):
@@ -88,7 +89,7 @@ def _check_value(name: str, value: object, depth: int) -> None:
         raise InvalidRequest(name, "holds half of a surrogate pair, which is not text")
     if isinstance(value, dict | list):
         for inner in [*value, *value.values()] if isinstance(value, dict) else value:
-            _check_value(name, inner, depth + 1)
+            check_value(name, inner, depth + 1)
 
 
 def _is_text(value: str) -> bool:

@@ -151,7 +151,9 @@ def test_an_absent_kafka_is_named_with_the_remedy(feed):
 def test_a_csvs_other_columns_are_sent_as_attrs(feed, sent):
     flags = ("--appid", "app", "--crawlid", "c", "--request", '{"attrs": {"shop": "s"}}')
     assert feed("-", *flags, stdin="url,sku\na.test,01\nb.test,02\n")[0] == 0
-    assert [(record["urls"], record["attrs"]) for record in sent()] == [
-        (["http://a.test/"], {"shop": "s", "sku": "01"}),
-        (["http://b.test/"], {"shop": "s", "sku": "02"}),
+    [record] = sent()
+    assert record["attrs"] == {"shop": "s"}
+    assert record["urls"] == [
+        {"url": "http://a.test/", "attrs": {"sku": "01"}},
+        {"url": "http://b.test/", "attrs": {"sku": "02"}},
     ]

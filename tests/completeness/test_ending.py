@@ -155,3 +155,16 @@ def test_strict_makes_an_incomplete_crawl_exit_3(crawl, site, reply, remedy):
     done = crawl(site.url(), "--strict")
     assert (done.returncode, "Warning (" in done.stderr) == (3, True)
     assert crawl(site.url(), *(["--strict", *remedy] if remedy else [])).returncode == 0
+
+
+async def test_a_seeds_own_attrs_reach_every_result_that_is_found_from_it(pair, site):
+    site.routes = {
+        "/1": redirect("/2"),
+        "/2": links("/broken"),
+        "/broken": Raw(b"this is not HTTP"),
+    }
+    seeds = [{"url": site.url("/1"), "attrs": {"sku": "1"}}, site.url("/other")]
+    await pair.crawl(seeds, attrs={"shop": "s", "sku": "0"}, maxdepth=1)
+    results = {r["url"].rpartition("/")[2]: r["attrs"] for r in [*pair.pages, *pair.failures]}
+    own = {"shop": "s", "sku": "1"}
+    assert results == {"2": own, "broken": own, "other": {"shop": "s", "sku": "0"}}

@@ -143,13 +143,11 @@ def test_a_row_with_too_many_cells_gets_a_warning_and_no_wrong_attrs(read, caplo
     assert "line 2 has more cells" in caplog.text
 
 
-def test_only_seeds_with_the_same_attrs_share_a_record(read):
+def test_seeds_with_different_attrs_share_a_record(read):
     records = []
-    batcher = Batcher({"attrs": {"sku": "0", "shop": "s"}}, records.append)
-    for seed in read("url,sku\na.test,1\nb.test,1\nc.test,2\n"):
+    batcher = Batcher({"attrs": {"shop": "s"}}, records.append)
+    for seed in read("url,sku\na.test,1\nb.test,2\n"):
         batcher.add_seed(seed)
     batcher.finish()
-    assert [(len(record["urls"]), record["attrs"]) for record in records] == [
-        (2, {"sku": "1", "shop": "s"}),
-        (1, {"sku": "2", "shop": "s"}),
-    ]
+    [record] = records
+    assert [entry["attrs"] for entry in record["urls"]] == [{"sku": "1"}, {"sku": "2"}]

@@ -39,7 +39,7 @@ class LinkFilter:
         if self._function is None:
             return None
         page, crawl = job.request, job.config.crawl
-        source = LinkSource(page.url, page.depth, crawl.appid, crawl.crawlid, job.options.attrs)
+        source = LinkSource(page.url, page.depth, crawl.appid, crawl.crawlid, job.attrs)
         try:
             return None if self._function(url, source) else "link_filter"
         except (Exception, SystemExit):

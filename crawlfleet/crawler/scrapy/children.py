@@ -11,7 +11,7 @@ from crawlfleet.crawler.scrapy.job_state import JobState
 from crawlfleet.crawler.scrapy.requests import to_payload
 from crawlfleet.crawler.scrapy.values import NotStorable
 from crawlfleet.frontier.admission import AdmissionOptions, Item
-from crawlfleet.frontier.crawls import Position, Seeding, add_seeds
+from crawlfleet.frontier.crawls import Position, Seeding, SeedUrl, add_seeds
 from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.utils.jsonio import Record
@@ -112,7 +112,7 @@ async def _hand_over(
     seeding = Seeding(
         replace(config.crawl, spiderid=spiderid),
         options,
-        [(queued.url, queued.ip)],
+        [SeedUrl(queued.url, queued.ip, queued.attrs)],
         depth=queued.depth,
     )
     if spiderid == LINK_SPIDER:
