@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from crawlfleet.cli.crawl_flags import AddedOptions
-from crawlfleet.client.batching import SEEDS_PER_RECORD, as_entry, is_crawl
+from crawlfleet.client.batching import SEEDS_PER_RECORD, as_entry, has_plain_attrs, is_crawl
 from crawlfleet.frontier.options import LINK_SPIDER, Crawl
 from crawlfleet.plugins.registry import parse_json, validate
 from crawlfleet.seeds.entries import BadLine, Request
@@ -76,8 +76,7 @@ class CrawlRequests:
                 if isinstance(entry, Request):
                     yield self._checked(entry.fields)
                     continue
-                # A row's cells are text, which is always valid. A record's attrs may be anything.
-                if entry.attrs and not all(isinstance(v, str) for v in entry.attrs.values()):
+                if not has_plain_attrs(entry):
                     self._checked({"url": entry.url, "attrs": entry.attrs})
             except InvalidRequest as error:
                 self.bad_lines += 1

@@ -13,7 +13,7 @@ from crawlfleet.cli.feed_wait import print_answers
 from crawlfleet.cli.messages import CLEAR_LINE, counted, tell
 from crawlfleet.cli.options import KafkaHosts
 from crawlfleet.client.answers import Answers
-from crawlfleet.client.batching import Batcher, checked, is_crawl, with_attrs
+from crawlfleet.client.batching import Batcher, as_entry, checked, has_plain_attrs, is_crawl
 from crawlfleet.plugins.registry import parse_json, validate
 from crawlfleet.seeds.reader import BadLine, Request, Seed, SeedFileError, read_seeds
 from crawlfleet.streams.errors import KafkaUnavailable
@@ -124,9 +124,8 @@ class _Reader:
                     self._check_shared(entry)
                     shared_is_valid = True
                 try:
-                    if entry.attrs:
-                        request = with_attrs(self.shared, entry.attrs) | {"urls": [entry.url]}
-                        checked(request, self._limit)
+                    if not has_plain_attrs(entry):
+                        checked(self.shared | {"urls": [as_entry(entry)]}, self._limit)
                 except InvalidRequest as error:
                     self._report(entry.line, error)
                 else:

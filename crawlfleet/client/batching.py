@@ -34,6 +34,11 @@ def as_entry(seed: Seed) -> str | Record:
     return {"url": seed.url, **extra} if extra else seed.url
 
 
+def has_plain_attrs(seed: Seed) -> bool:
+    """Short text, as a table's cells are, is always valid and needs no slow check."""
+    return all(isinstance(v, str) and len(v) < 1000 for v in (seed.attrs or {}).values())
+
+
 def size_of(seed: Seed) -> int:
     return len(seed.url) + (len(encode(seed.attrs)) if seed.attrs else 0)
 

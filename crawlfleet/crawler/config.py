@@ -76,8 +76,12 @@ class CrawlConfig:
 
     def refusal(self, url: str, site: str) -> str | None:
         """The option that rules out a link found on `site`, if any does."""
-        judge = _judge_cached if len(url) < 300 else _judge
-        return judge(self.scope, url, site if self.options.same_site else "")
+        return self.refusals([url], site)[0]
+
+    def refusals(self, urls: list[str], site: str) -> list[str | None]:
+        """`refusal` for each of a page's links."""
+        scope, site = self.scope, site if self.options.same_site else ""
+        return [(_judge_cached if len(url) < 300 else _judge)(scope, url, site) for url in urls]
 
     def may_be_page(self, url: str, site: str) -> bool:
         """Whether only its name, by the default of `deny_extensions`, rules the link out."""

@@ -45,7 +45,7 @@ class Job:
         return (shared or {}) | own if own else shared
 
     def with_request(self, request: QueuedRequest) -> "Job":
-        return replace(self, lease=replace(self.lease, request=request))
+        return replace(self, lease=self.lease._replace(request=request))
 
     def child(self, kind: Kind, url: str, depth: int) -> QueuedRequest:
         """A request for a URL that was found on this job's page."""

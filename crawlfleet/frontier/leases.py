@@ -6,6 +6,7 @@ import secrets
 import time
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from crawlfleet.frontier import calls
 from crawlfleet.frontier.call_types import GrantedLease
@@ -43,8 +44,7 @@ class Permit:
     """The site may have seen a connection."""
 
 
-@dataclass(frozen=True, slots=True)
-class Lease:
+class Lease(NamedTuple):
     """A request that is lent to one crawler until it is settled or reclaimed."""
 
     permit: Permit

@@ -20,6 +20,11 @@ class Recent(Generic[K, V]):
             self.put(key, value)
         return value
 
+    def lacks(self, keys: list[K]) -> list[K]:
+        """Those of `keys` for which `get` gives None, found faster than one by one."""
+        newer = self._newer
+        return [key for key in keys if key not in newer and self.get(key) is None]
+
     def put(self, key: K, value: V) -> V:
         if len(self._newer) >= self._size:
             self._newer, self._older = {}, self._newer

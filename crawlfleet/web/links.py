@@ -81,7 +81,8 @@ class LinkCollector:
     def read_tag(self, tag: Tag) -> None:
         name, attributes, start, end = tag
         if name == PLAIN_LINK:
-            self._add(attributes, start)
+            self._text_starts.setdefault(attributes, start)
+            self._followed.add(attributes)
         elif name == "a" or name == "area":
             nofollow = "nofollow" in attributes.lower() and "nofollow" in relations(attributes)
             self._add(attribute(attributes, "href"), start if name == "a" else 0, nofollow)
@@ -107,13 +108,13 @@ class LinkCollector:
         # These come last, so that an anchor to the same URL gives the link its text.
         self._add_all(self._related)
         links: dict[str, Link] = {}
-        dropped = characters = 0
+        dropped, characters, base_length = 0, 0, len(base.url)
         for href, start in self._text_starts.items():
             if characters > _MAX_URL_CHARACTERS:
                 dropped += 1
                 continue
             url = base.resolve(href)
-            characters += max(len(base.url), len(url or ""))
+            characters += len(url) if url and len(url) > base_length else base_length
             if url is None:
                 continue
             nofollow = self._nofollow or href not in self._followed

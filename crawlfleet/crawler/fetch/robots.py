@@ -91,8 +91,7 @@ class RobotsTxt:
             if len(via) > MAX_REDIRECTS or via.count(url) > (2 if cookies else 1):
                 break
             cookie = cookie_header(cookies, url, time.time())
-            request = replace(
-                first,
+            request = first._replace(
                 url=url,
                 ip=first.ip if host_of(url) == host_of(first.url) else "",
                 headers=first.headers | ({b"Cookie": [cookie]} if cookie else {}),

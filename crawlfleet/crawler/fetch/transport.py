@@ -1,15 +1,13 @@
 """The interface between the crawler and whatever gets a reply from a site."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from crawlfleet.crawler.config import Headers
 from crawlfleet.net.client import Reply
 
 
-@dataclass(frozen=True, slots=True)
-class FetchRequest:
+class FetchRequest(NamedTuple):
     """One HTTP request, exactly as it is to be sent."""
 
     url: str

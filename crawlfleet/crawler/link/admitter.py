@@ -88,5 +88,6 @@ class LinkAdmitter:
         if self._outages != self._store.outage.count:
             # A failover may have lost the last writes.
             self._offered, self._outages = Recent(REMEMBERED_LINKS), self._store.outage.count
-        run, offered = job.request.run, self._offered.get
-        return [link for link in links if not offered(hash((run, link.url)))]
+        run = job.request.run
+        by_key = {hash((run, link.url)): link for link in links}
+        return [by_key[key] for key in self._offered.lacks(list(by_key))]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from parsel import Selector
 from scrapy.http import Response
@@ -23,8 +23,7 @@ from crawlfleet.web.urls import resolve
 LARGE_BODY = 512 * 1024
 
 
-@dataclass(frozen=True, slots=True)
-class FetchedPage:
+class FetchedPage(NamedTuple):
     """One page: what was sent, what came back, and what can be read from it."""
 
     job: Job
@@ -51,7 +50,7 @@ class FetchedPage:
     dom: Selector | None = None
 
     def with_links(self, links: Sequence[NewLink]) -> "FetchedPage":
-        return replace(self, new_links=links) if links or self.new_links else self
+        return self._replace(new_links=links) if links or self.new_links else self
 
 
 def read_page(job: Job, response: Response, download: Download | None) -> FetchedPage:
@@ -87,7 +86,7 @@ def read_page(job: Job, response: Response, download: Download | None) -> Fetche
 def with_all_links(page: FetchedPage) -> FetchedPage:
     """A page at the depth limit is read without its links. This reads it again, with them."""
     document = _read(page.document.url, page.body, page.headers, want_links=True)
-    return replace(page, document=document, links=_sort_links(page.job, document)[0])
+    return page._replace(document=document, links=_sort_links(page.job, document)[0])
 
 
 def _read(url: str, body: bytes, headers: Headers, *, want_links: bool) -> Document:
@@ -104,9 +103,9 @@ def _read(url: str, body: bytes, headers: Headers, *, want_links: bool) -> Docum
 
 def _sort_links(job: Job, document: Document) -> tuple[list[Link], list[Link]]:
     config, site = job.config, site_at(document.url)
+    refusals = config.refusals([link.url for link in document.links], site)
     links, file_links = [], []
-    for link in document.links:
-        refusal = config.refusal(link.url, site)
+    for link, refusal in zip(document.links, refusals, strict=True):
         if not refusal:
             links.append(link)
         elif refusal == "deny_extensions" and config.may_be_page(link.url, site):

@@ -51,7 +51,10 @@ def _body(page: FetchedPage, as_base64: bool) -> dict[str, str]:
 
 
 def _headers(headers: Headers) -> dict[str, list[str]]:
-    return {_text(name): [_text(value) for value in values] for name, values in headers.items()}
+    try:
+        return {name.decode(): list(map(bytes.decode, values)) for name, values in headers.items()}
+    except UnicodeDecodeError:
+        return {_text(name): list(map(_text, values)) for name, values in headers.items()}
 
 
 def _text(raw: bytes) -> str:

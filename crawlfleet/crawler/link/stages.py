@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from parsel import Selector
@@ -32,8 +32,7 @@ STAGES: list[type[PageStage]] = [
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class ProcessedPage:
+class ProcessedPage(NamedTuple):
     """A page whose links are in the frontier, and whose record is ready to be published."""
 
     record: Record
@@ -66,7 +65,7 @@ class PageStages:
         stages = self._stages_of(page.job.config)
         if page.document.html and any(stage.needs_dom for stage in stages):
             dom = await asyncio.to_thread(Selector, page.document.html, "html")
-            page = replace(page, dom=dom)
+            page = page._replace(dom=dom)
         record = page_record(page, as_base64=self._runtime.settings.body_base64)
         skips: Counter[str] = Counter()
         results = []

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from scrapy import Request
 from scrapy.http import Response
@@ -28,8 +28,7 @@ if TYPE_CHECKING:
     from crawlfleet.crawler.link.stages import PageStages, ProcessedPage
 
 
-@dataclass(frozen=True, slots=True)
-class Download:
+class Download(NamedTuple):
     """What was really sent for a job's request, and what came back."""
 
     request: FetchRequest
