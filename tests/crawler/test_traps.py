@@ -1,11 +1,11 @@
-"""Traps end and real sites stay whole. Allowances are cut here; benchmarks/traps.py keeps them."""
+"""Traps end and real sites stay whole. Budgets are cut here; test_honest_sites.py keeps them."""
 
 import asyncio
 
 import pytest
 
-from crawlfleet.crawler.link import novelty, traps
-from crawlfleet.frontier import accounts
+from crawlfleet.crawler.link.traps import budgets, sampling
+from crawlfleet.frontier import trap_state
 from crawlfleet.utils.tasks import cancel_all
 from tests.support import trap_sites
 from tests.support.trap_sites import FINITE, TRAPS, links, page
@@ -15,11 +15,11 @@ FOLLOW = {"maxdepth": -1, "obey_robots": False}
 
 
 @pytest.fixture(autouse=True)
-def small_allowances(monkeypatch):
-    for name in ("PATTERN_ALLOWANCE", "TEMPLATE_ALLOWANCE", "BARE_ALLOWANCE"):
-        monkeypatch.setattr(traps, name, getattr(traps, name) // 20)
-    monkeypatch.setattr(accounts, "MOST_GAIN", 25)
-    monkeypatch.setattr(novelty, "LARGE_DOMAIN", 10)
+def small_budgets(monkeypatch):
+    for name in ("PATTERN_BUDGET", "TEMPLATE_BUDGET", "SERIES_BUDGET", "TEMPLATE_RESERVE"):
+        monkeypatch.setattr(budgets, name, getattr(budgets, name) // 20)
+    monkeypatch.setattr(trap_state, "MOST_POINTS", 25)
+    monkeypatch.setattr(sampling, "LARGE_DOMAIN", 10)
 
 
 async def crawl(cluster, site, handler, most=2000, **fields):
@@ -75,7 +75,7 @@ async def test_a_calendar_costs_the_catalogue_behind_the_same_path_nothing(clust
     assert sum("article" in path for path in cluster.paths) == 100
 
 
-async def test_what_a_sound_page_lists_is_fetched_even_if_all_alike(cluster, site):
+async def test_what_a_new_page_lists_is_fetched_even_if_all_alike(cluster, site):
     site.routes["/"] = links(*((f"/app/{n}", n) for n in range(100)))
     event = await crawl(cluster, site, lambda _: page("App", links(("/", "home"))))
     assert (event["total_crawled"], event["skipped"]) == (101, {})
@@ -109,8 +109,8 @@ async def test_seeds_and_what_sitemaps_list_are_exempt(cluster, site):
     assert {*listed, site.url("/events?month=8000")} <= {page["url"] for page in cluster.pages}
 
 
-async def test_accounts_outlive_crawlers(make_cluster, site):
-    """No crawler lives long enough to spend the allowance alone."""
+async def test_scores_outlive_crawlers(make_cluster, site):
+    """No crawler lives long enough to spend the budget alone."""
     cluster = await make_cluster(crawlers=0)
     site.handler = trap_sites.month_counter
     await cluster.feed(site.url("/"), **FOLLOW)
@@ -131,8 +131,8 @@ async def test_a_small_site_costs_redis_nothing(cluster, site):
     assert not await keys(cluster, "budgets") + await keys(cluster, "sketches")
 
 
-async def test_the_number_of_accounts_is_bounded(cluster, site, monkeypatch):
-    monkeypatch.setattr(accounts, "MOST_ACCOUNTS", 20)
+async def test_the_number_of_scores_is_bounded(cluster, site, monkeypatch):
+    monkeypatch.setattr(trap_state, "MOST_SCORES", 20)
     await crawl(cluster, site, trap_sites.growing_at_random)
     [key] = await keys(cluster, "budgets")
     assert await cluster.redis.hlen(key) == 20
