@@ -137,7 +137,7 @@ class Budgets:
             cost = math.ceil(PATTERN_BUDGET / tries) if page.unwanted_view else 1
             changes.append(ScoreChange(self._view(request), -cost))
         # A notice of maintenance in place of a catalogue's pages must not close the catalogue.
-        points = -1 if request.stale_template and not page.dead_end else 0
+        points = -1 if request.stale_template and (request.view or not page.dead_end) else 0
         if points and (payer := self._fruitful_pattern(onward, own)):
             # A page that leads on to a pattern with points to spare takes its point from there.
             changes.append(ScoreChange(payer, points))
