@@ -4,6 +4,7 @@ import asyncio
 import heapq
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
 from typing import TypeVar
@@ -18,6 +19,9 @@ from crawlfleet.web.phrases import Phrases
 T = TypeVar("T")
 
 SKETCH_SIZE = 200
+# A quick look takes only so many characters and phrases.
+QUICK_CHARACTERS = 12_000
+QUICK_SKETCH_SIZE = 20
 # In characters.
 SHORTEST_PROSE = 30
 # A longer text is cut up in a thread, so that other fetches go on.
@@ -44,6 +48,17 @@ class Novelty:
         self._known_phrases: Recent[int, bool] = Recent(50_000)
         self._last_figures: Recent[int, str] = Recent(50_000)
 
+    async def start_is_new(
+        self, crawl: DomainCrawl, document: Document, *, from_same_pattern: bool
+    ) -> bool:
+        """A quick look at the start of an HTML page. If that is not new, the rest may still be."""
+        if not (html := document.html):
+            return False
+        if len(html) > QUICK_CHARACTERS:
+            document = replace(document, text=html[:QUICK_CHARACTERS].rpartition("<")[0])
+        phrases = Phrases(document, from_same_pattern=from_same_pattern)
+        return await self._has_new_phrase(crawl, phrases, most=QUICK_SKETCH_SIZE)
+
     async def examine(
         self,
         crawl: DomainCrawl,
@@ -61,18 +76,20 @@ class Novelty:
             new = await sketch_phrases(self._store, crawl, [f"bytes {zlib.crc32(body)}"])
             return Finding.NEW_CONTENT if new else Finding.STALE
         phrases = await _read(document, partial(Phrases, from_same_pattern=from_same_pattern))
-        if await self._has_new_phrase(crawl, phrases, SHORTEST_PROSE if only_prose else 0):
+        if await self._has_new_phrase(crawl, phrases, shortest=SHORTEST_PROSE if only_prose else 0):
             return Finding.NEW_CONTENT
         if not await self._has_new_figures(crawl, document):
             return Finding.STALE
         is_data_file = not document.html and "?" not in document.url
         return Finding.NEW_CONTENT if is_data_file else Finding.NEW_FIGURES
 
-    async def _has_new_phrase(self, crawl: DomainCrawl, phrases: Phrases, shortest: int) -> bool:
+    async def _has_new_phrase(
+        self, crawl: DomainCrawl, phrases: Phrases, *, most: int = SKETCH_SIZE, shortest: int = 0
+    ) -> bool:
         # A bottom-k MinHash, taken past the known phrases so that boilerplate cannot fill it.
         salt, known = hash(crawl), self._known_phrases
         unknown = [phrase for phrase in phrases.body if not known.get(salt ^ hash(phrase))]
-        sketch = heapq.nsmallest(SKETCH_SIZE, unknown, key=_rank)
+        sketch = heapq.nsmallest(most, unknown, key=_rank)
         stripped = {phrase: phrases.stripped(phrase) for phrase in sketch}
         if not shortest:
             stripped |= {name: name for name in phrases.names if not known.get(salt ^ hash(name))}

@@ -23,6 +23,10 @@ class Sample:
     new_in_a_row: int = 0
     passed_over: int = 0
 
+    @property
+    def keeps_being_new(self) -> bool:
+        return self.new_in_a_row > 1
+
     def take(self) -> int:
         """How many pages this one stands for; 0 if it is not to be examined."""
         self.passed_over += 1

@@ -60,6 +60,9 @@ class TrapDefence(PageStage):
 
     async def process(self, page: FetchedPage) -> StageResult:
         request = page.job.request
+        # A page that an ordinary link led to, and that leads nowhere new, is no part of a trap.
+        if not (page.new_links or _is_doubtful(request)):
+            return NOTHING_TO_ADD
         if not page.job.config.follows_from(request):
             return NOTHING_TO_ADD
         crawl = self._crawl_of(request)
@@ -71,8 +74,7 @@ class TrapDefence(PageStage):
     async def _assess(self, crawl: DomainCrawl, page: FetchedPage) -> Assessment | None:
         """None for most pages: those of small domains, and those that the sampling passes over."""
         request, document = page.job.request, page.document
-        # A page that an ordinary link led to, and that leads nowhere new, is no part of a trap.
-        if not (page.new_links or _is_doubtful(request)) or not self._is_watched(crawl, request):
+        if not self._is_watched(crawl, request):
             return None
         # "Not modified", or a site that is down or refuses us, says nothing of the page.
         if page.status >= 300 and page.status not in (404, 410) and not document.links:
@@ -88,9 +90,13 @@ class TrapDefence(PageStage):
         sources = patterns_of(request.referer) if request.referer else ("",)
         same_pattern = patterns[-1].rstrip("?") == sources[-1].rstrip("?")
         unwanted_view = _is_unwanted_view(page)
-        finding = await self._novelty.examine(
-            crawl, document, page.body, from_same_pattern=same_pattern, only_prose=unwanted_view
-        )
+        finding = Finding.NEW_CONTENT
+        if not sample.keeps_being_new or not await self._novelty.start_is_new(
+            crawl, document, from_same_pattern=same_pattern
+        ):
+            finding = await self._novelty.examine(
+                crawl, document, page.body, from_same_pattern=same_pattern, only_prose=unwanted_view
+            )
         template = "" if finding is Finding.NEW_CONTENT else template_of(document)
         if finding is Finding.NEW_FIGURES:
             only_sorts = request.view and not has_numbers(request.view)
