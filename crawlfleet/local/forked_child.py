@@ -153,7 +153,7 @@ def _forget_parent(pipe: int) -> None:
     # A file object of the parent's that was collected here would close a descriptor of ours.
     gc.freeze()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    # These include the tethers' pipes, which must close when the parent ends.
+    # These include the watchdogs' pipes, which must close when the parent ends.
     for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, pipe}:
         with suppress(OSError):  # The listing's own descriptor is closed already.
             os.close(descriptor)
