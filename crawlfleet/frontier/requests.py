@@ -57,7 +57,7 @@ class QueuedRequest:
     via: list[str] | None = None
     """The URLs that redirected here, in order."""
     cookies: list[list[str]] | None = None
-    """`[URL, Set-Cookie]` of each cookie set along the chain. Only the first release wrote this."""
+    """`[URL, Set-Cookie]` of each cookie that was set along the chain."""
     as_get: bool = False
     """A redirect has dropped the seed's method and body."""
     home: str = ""
@@ -81,8 +81,12 @@ class QueuedRequest:
     """The URLs of the chain that the crawl had seen before a redirect led to them."""
     first_cookies: int = 0
     """A mark of the cookies that the chain's first request had."""
+    first_has_record: bool = False
+    """The chain began at a page that redirects by a refresh or a script, and was published."""
     logins: int = 0
     """How often it was turned away, and fetched again after a new login."""
+    late_lapse: bool = False
+    """It showed that the session had lapsed, after other pages had been taken on trust."""
     attrs: Record | None = None
     """Its seed's own `attrs`, which go over those of the options."""
 
@@ -151,7 +155,9 @@ _RARE = (
     "payload",
     "seen_urls",
     "first_cookies",
+    "first_has_record",
     "logins",
+    "late_lapse",
     "attrs",
 )
 _rare_values = attrgetter(*_RARE)

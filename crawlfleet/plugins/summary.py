@@ -48,6 +48,15 @@ _CAUSES = {
         "page(s) refused in spite of the login; if they should be open, give a login.success in "
         "--request that every page shows while logged in"
     ),
+    "late_lapse": _Cause(
+        "lapse(s) of the login that were noticed late, so a few pages may be what a stranger sees; "
+        "give a login.success in --request that every page shows while logged in"
+    ),
+    "likely_file": _Cause(
+        "link(s) taken for files unasked, as the first in their folder were; deny_extensions in "
+        "--request names exactly what to leave out",
+        True,
+    ),
     "truncated": _Cause(
         "page(s) with a truncated body; raise CRAWLFLEET_MAX_BODY_BYTES, unless the site cut them"
     ),
@@ -64,7 +73,7 @@ _CAUSES = {
     ),
     "link_filter_error": _Cause("link(s) on which CRAWLFLEET_LINK_FILTER raised; see the log"),
     "sitemap_missing": _Cause(
-        "sitemap(s) that did not answer 200; give the right one as a seed, or drop --sitemaps", True
+        "sitemap(s) that were not found; give the right one as a seed, or drop --sitemaps", True
     ),
     "sitemap_lost": _Cause(
         "sitemap(s) that the site names but does not serve; follow links with --depth instead"

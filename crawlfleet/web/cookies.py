@@ -86,13 +86,17 @@ def merge_cookie_headers(given: list[bytes], newer: list[bytes]) -> bytes:
     return b"; ".join([*kept, *filter(None, newer)])
 
 
+def cookie_pairs(header: bytes) -> set[bytes]:
+    return {pair.strip() for pair in header.split(b";")} - {b""}
+
+
 def cookie_names(header: bytes) -> set[bytes]:
-    return {pair.partition(b"=")[0].strip() for pair in header.split(b";") if pair.strip()}
+    return {pair.partition(b"=")[0].strip() for pair in cookie_pairs(header)}
 
 
 def cookie_mark(header: bytes) -> int:
-    """A short mark of which cookies a header has, whatever their values; 0 for none."""
-    return zlib.crc32(b";".join(sorted(cookie_names(header))))
+    """A short mark of a header's cookies and their values, in any order; 0 for none."""
+    return zlib.crc32(b";".join(sorted(cookie_pairs(header))))
 
 
 def _parse(header: str, url: str, now: float) -> Cookie | None:

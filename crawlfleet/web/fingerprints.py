@@ -10,7 +10,7 @@ _UNRESERVED = {f"%{ord(c):02X}": c for c in string.ascii_letters + string.digits
 # Sites also use these names for things with pages of their own, such as a conference's sessions.
 # So they are ignored only with a long random value, or before ColdFusion's other half of an id.
 _ONLY_WITH = {
-    "sessionid": r"(?=[^=&;]{9}=[^&;/]{0,200}?[a-z0-9]{16})",
+    "sessionid": r"(?=[^=&;]{9}=[^&;/]{0,200}?(?:\d{24}|(?=[a-z0-9]{16})(?:[a-z]*+\d++[a-z]){3}))",
     "cfid": r"(?=.{0,200}?cftoken=)",
 }
 

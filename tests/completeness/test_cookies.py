@@ -239,3 +239,70 @@ def test_a_cookies_txt_opens_a_site_and_goes_only_where_it_applies(crawl, site, 
         "/sub": {"wide": ""},
     }
     assert "1 unsafe_link" in done.stderr
+
+
+@pytest.mark.parametrize("noted_in", ["the cookie", "the server"])
+async def test_a_gate_that_adds_no_new_cookie_costs_no_page(pair, site, noted_in):
+    def handler(request):
+        if request.path == "/gate":
+            return redirect("/", cookies=["ok=yes"] * (noted_in == "the cookie"))
+        if request.path == "/":
+            first = not cookies_of(request)
+            return Response(content(request), headers=[("Set-Cookie", "ok=no")] * first)
+        in_server = noted_in == "the server" and "/gate" in asked(site)
+        is_open = in_server or cookies_of(request).get("ok") == "yes"
+        return content(request) if is_open else redirect("/gate")
+
+    site.handler, site.routes["/robots.txt"] = handler, ""
+    await pair.crawl(site.url(), **WHOLE_SITE)
+    assert statuses(pair) == ALL_OPEN
+
+
+async def test_sign_ons_that_run_side_by_side_each_keep_their_state_cookie(pair, site):
+    def handler(request):
+        cookies = cookies_of(request)
+        if request.host == "sso.test":
+            return redirect(site.url(f"/return?state={back_of(request)}"))
+        if request.path.startswith("/return"):
+            if cookies["state"] != back_of(request):
+                return Response("Wrong state", 400)
+            return redirect(cookies["state"], cookies=["in=1"])
+        if request.path == "/" or "in" in cookies:
+            return content(request)
+        away = site.url(f"/auth?state={request.path}", "sso.test")
+        return redirect(away, cookies=[f"state={request.path}"])
+
+    site.handler, site.routes["/robots.txt"] = handler, ""
+    await pair.crawl(site.url(), **WHOLE_SITE)
+    assert statuses(pair) == ALL_OPEN
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        '<noscript><meta http-equiv="refresh" content="0;url=/nojs"></noscript>',
+        '<button onclick="back()">Back</button><script>function back(){location.href="/"}</script>',
+        '<meta http-equiv="refresh" content="5;url=/">',
+        '<meta http-equiv="refresh" content="0;url=/">' + links("/p0", "/p1"),
+    ],
+    ids=["noscript", "button", "slide", "other links"],
+)
+async def test_a_short_page_that_renews_a_cookie_is_no_gate(pair, site, extra):
+    def handler(request):
+        body = content(request) + extra * (request.path in PAGES)
+        return Response(body, headers={"Set-Cookie": f"visit={len(site.log)}"})
+
+    site.handler, site.routes["/robots.txt"] = handler, ""
+    await pair.crawl(site.url(), **WHOLE_SITE)
+    assert statuses(pair) == ALL_OPEN | ({"/nojs": 200} if "nojs" in extra else {})
+
+
+async def test_a_seeds_refresh_gives_no_page_twice_and_no_whole_slide_show(cluster, site):
+    site.routes = {"/old": send_on("meta", "/new"), "/new": "text"}
+    await cluster.crawl([site.url("/new"), site.url("/old")])
+    assert cluster.paths == ["/new", "/old"]
+
+    cluster.pages.clear()
+    site.handler = lambda r: f'<meta http-equiv="refresh" content="5;url={r.path}x">Slide'
+    await cluster.crawl(site.url("/s"), crawlid="slides")
+    assert cluster.paths == ["/s", "/sx"]

@@ -77,11 +77,15 @@ async def test_a_folder_of_real_files_costs_only_a_few_requests(cluster, site):
     site.routes["/"] = links(*(f"/photos/{n % 3}/{n}.jpg" for n in range(200)))
     site.handler = lambda _: typed(b"\xff\xd8\xff", "image/jpeg")
     end = await cluster.crawl(site.url(), **WHOLE_SITE)
-    assert end["skipped"] == {"file": 200} and len(asked(site)) < 12
+    files = len(asked(site)) - 1
+    assert files < 11 and end["skipped"] == {"file": files, "likely_file": 200 - files}
+    assert list(warnings_of(end)) == ["likely_file"]
 
 
 async def test_a_session_id_is_ignored_only_if_it_looks_like_one(pair, site):
     talks = [f"/talk?SessionID={n}" for n in range(1, 31)]
+    names = ["OpeningKeynoteMorning", "IntroToPython3ForBeginners2025", "2024061509300001"]
+    talks += [f"/talk?SessionID={name}{n}" for name in names for n in "12"]
     site.routes["/"] = links(*talks)
     await pair.crawl(site.url(), **WHOLE_SITE)
     assert pair.paths == sorted(["/", *talks])
@@ -180,3 +184,22 @@ async def test_a_robots_txt_that_is_cut_short_is_fetched_again(pair, site, frami
     await pair.crawl([site.url("/private"), site.url()], **WHOLE_SITE)
     assert [request.path for request in site.log] == [*["/robots.txt"] * 3, "/"]
     assert (statuses(pair), failure_kinds(pair)) == ({"/": 200}, {site.url("/private"): "robots"})
+
+
+async def test_a_sitemap_behind_a_gate_is_read_and_an_error_page_in_its_place_is_told(pair, site):
+    def gated(request):
+        if "cookie" in request.headers:
+            return typed(urlset(*map(site.url, TEN)))
+        return '<meta http-equiv="refresh" content="0;url=/gate">'
+
+    site.routes = {
+        "/sitemap.xml": typed(index(site.url("/gated"), site.url("/broken"), site.url("/empty"))),
+        "/gated": gated,
+        "/gate": redirect("/gated", cookies=["ok=1"]),
+        "/broken": "<html><title>Error</title>Out of memory",
+        "/empty": typed(urlset()),
+    }
+    end = await pair.crawl(site.url("/sitemap.xml"), **WHOLE_SITE)
+    assert pair.paths == [*TEN, "/sitemap.xml"]
+    lost = warnings_of(end)["sitemap_lost"]
+    assert (lost["count"], lost["example"]) == (1, site.url("/broken"))

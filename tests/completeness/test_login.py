@@ -34,7 +34,7 @@ async def test_one_login_serves_the_whole_cluster(pair, site, caplog):
 @pytest.mark.parametrize(
     ("refusal", "greets_once"),
     [(refusal, once) for refusal in ("403", "redirect", "form") for once in (False, True)]
-    + [("teaser", False)],
+    + [(refusal, False) for refusal in ("teaser", "404", "440", "/", "/logout?why=idle", "/old")],
 )
 async def test_a_session_that_lapses_is_renewed_and_costs_no_page(pair, site, refusal, greets_once):
     site.handler = members = LoginSite(refusal, lifetime=12, greets_once=greets_once)
@@ -43,6 +43,42 @@ async def test_a_session_that_lapses_is_renewed_and_costs_no_page(pair, site, re
     assert secrets_in(pair.pages) == sorted(PRIVATE)
     assert statuses(pair) == dict.fromkeys(["/", *PRIVATE], 200)
     assert 3 <= len(members.submissions) <= 4
+
+
+@pytest.mark.parametrize(("plain", "warns"), [(8, False), (23, True)])
+async def test_pages_without_the_text_of_success_do_not_hide_a_later_lapse(
+    make_cluster, site, plain, warns
+):
+    cluster = await make_cluster(concurrency=1)
+    site.handler = members = LoginSite("teaser", lifetime=100 if warns else 5)
+    prints = [f"/print/{n}" for n in range(plain)]
+    site.routes = dict.fromkeys(prints, "A page to print")
+    site.routes["/"] = lambda request: links(*prints) + members(request)
+    if warns:
+        # The first session ends with the last page to print.
+        site.routes[prints[-1]] = lambda _: members.pages_left.clear() or "A page to print"
+    end = await cluster.crawl(site.url(), login=members.login(site), **WHOLE_SITE)
+    assert ("late_lapse" in warnings_of(end)) == warns
+    assert len(secrets_in(cluster.pages)) >= (len(PRIVATE) - 9 if warns else len(PRIVATE))
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "'COOKIES_ENABLED': False",
+        "'DOWNLOADER_MIDDLEWARES': "
+        "{'scrapy.downloadermiddlewares.cookies.CookiesMiddleware': None}",
+    ],
+)
+def test_a_login_fails_clearly_where_a_project_has_cookies_off(crawl, site, tmp_path, setting):
+    site.handler = members = LoginSite()
+    (tmp_path / "own.py").write_text(
+        "import crawlfleet\nclass Own(crawlfleet.LinkSpider):\n"
+        f"    custom_settings = {{{setting}}}\n"
+    )
+    request = json.dumps({"login": members.login(site)})
+    done = crawl(site.url(), "--spider", "own.py", "--request", request)
+    assert (done.returncode, "COOKIES_ENABLED off" in done.stderr) == (1, True)
 
 
 async def test_a_page_that_is_closed_to_the_user_is_no_reason_to_log_in_again(pair, site):

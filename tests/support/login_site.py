@@ -16,8 +16,9 @@ FORM = """<meta charset=utf-8><form action=/search><input name=q></form>
 
 
 class LoginSite:
-    """`refusal` is `403`, `redirect`, `form` or `teaser`. A session ends after `lifetime` pages.
+    """`refusal` is a status, a path to redirect to, `redirect`, `form` or `teaser`.
 
+    A session ends after `lifetime` pages.
     With `greets_once`, only the answer to the form shows the text of success.
     """
 
@@ -75,4 +76,6 @@ class LoginSite:
             return redirect(f"/login?next={request.path}")
         if self.refusal == "form":
             return self._form()
-        return Response("Members only", 403 if self.refusal == "403" else 200)
+        if self.refusal.startswith("/"):
+            return redirect(self.refusal)
+        return Response("Members only", 200 if self.refusal == "teaser" else int(self.refusal))

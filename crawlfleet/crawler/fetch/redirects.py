@@ -48,7 +48,7 @@ def hop_to(job: Job, url: str) -> QueuedRequest:
 def as_page_of_its_own(hop: QueuedRequest) -> QueuedRequest:
     """For the target of a redirecting page that gets a record too, which needs another id."""
     name = hashlib.blake2b(f"{hop.chain} {hop.url}".encode(), digest_size=12).hexdigest()
-    return replace(hop, chain=name)
+    return replace(hop, chain=name, first_has_record=True, visit=0, interval=0)
 
 
 def is_passing_through(job: Job, url: str) -> bool:
@@ -87,10 +87,11 @@ async def follow_redirect(
     if request.kind in (Kind.LINK, Kind.LISTED) and url not in via and job.is_unsafe(url):
         return Skipped("unsafe_link")
     in_chain = admission.fingerprint(url) in map(admission.fingerprint, via)
-    bypass = dont_filter or in_chain or request.kind is Kind.SEED or request.visit > 0
+    always_fetched = hop.id == request.id and (request.kind is Kind.SEED or request.visit > 0)
+    bypass = dont_filter or in_chain or always_fetched
     verdict = await _admit(job, hop, admission, bypass=bypass)
     if verdict == Verdict.SEEN:
-        if request.kind not in (Kind.LINK, Kind.LISTED) or _is_respelling(request.url, url):
+        if request.kind not in (Kind.LINK, Kind.LISTED) or is_respelling(request.url, url):
             return Skipped("redirect_to_seen")
         hop = replace(hop, seen_urls=[*(hop.seen_urls or ()), url])
         verdict = await _admit(job, hop, admission, bypass=True)
@@ -121,6 +122,6 @@ async def _admit(job: Job, hop: QueuedRequest, admission: Admission, *, bypass: 
     return verdict
 
 
-def _is_respelling(url: str, target: str) -> bool:
+def is_respelling(url: str, target: str) -> bool:
     """Such as `/docs` and `/docs/`. The target of such a redirect is no gate."""
     return _SPELLING.sub("", url.lower()) == _SPELLING.sub("", target.lower())

@@ -72,10 +72,16 @@ def _proves_page(state: JobState, response: Response) -> bool:
 async def _end_chain(state: JobState) -> Outcome:
     job, runtime = state.job, state.runtime
     via = job.request.via or []
-    # A gate may set its cookie and then lead to the front page, not back. The first URL may now
-    # be open.
+    # A gate may lead to the front page, not back, so the first URL may now be open. It has then
+    # changed a cookie, or else noted the visit in a session that it keeps by itself.
     cookies = cookie_mark(await runtime.cookies.header_for(job, via[0]))
-    if cookies != job.request.first_cookies and via.count(via[0]) == 1:
+    changed = cookies != job.request.first_cookies
+    if job.request.first_has_record:
+        # A second record of that page is worth having only if a gate lay between.
+        may_be_open = changed and len(via) > 1
+    else:
+        may_be_open = changed or (bool(cookies) and len(via) > 1)
+    if may_be_open and via.count(via[0]) == 1:
         return await go_back_to_start(job, runtime.admission)
     if is_passing_through(job, job.request.url):
         return Failed("out_of_scope", _OUT_OF_SCOPE)

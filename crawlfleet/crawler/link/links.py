@@ -14,7 +14,7 @@ class FollowLinks(PageStage):
     async def before_fetch(self, job: Job) -> Preparation:
         request = job.request
         if must_prove_page(job) and self.runtime.links.files.is_file(request.run, request.url):
-            return Preparation(skip="file")
+            return Preparation(skip="likely_file")
         return NOTHING_TO_PREPARE
 
     async def process(self, page: FetchedPage) -> StageResult:

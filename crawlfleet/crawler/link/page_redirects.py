@@ -18,7 +18,8 @@ from crawlfleet.crawler.link.dead_ends import leads_nowhere_new
 from crawlfleet.crawler.scrapy.job_state import CURRENT, EndJob, JobState
 from crawlfleet.crawler.scrapy.requeue import next_hop
 from crawlfleet.frontier.requests import Kind
-from crawlfleet.web.page_redirects import page_redirect
+from crawlfleet.web.cookies import cookie_names, cookie_pairs
+from crawlfleet.web.page_redirects import PageRedirect, page_redirect
 from crawlfleet.web.urls import path_of
 
 
@@ -34,41 +35,57 @@ class PageRedirectMiddleware:
         if not state or response.status != 200 or request is not state.request:
             return response
         job, headers = state.job, response.headers
-        if job.request.kind in (Kind.SITEMAP, Kind.SPIDER):
+        if job.request.kind is Kind.SPIDER:
             return response
         content_type, refresh = headers.get(b"Content-Type"), headers.get(b"Refresh")
-        target = page_redirect(job.request.url, response.body, content_type, refresh)
-        sets_cookie = target is not None and b"Set-Cookie" in headers
-        if target is None or not _may_follow(state, target, sets_cookie=sets_cookie):
+        redirect = page_redirect(job.request.url, response.body, content_type, refresh)
+        if redirect is None:
             return response
-        hop, admission = replace(next_hop(state, target), as_get=True), state.runtime.admission
+        is_gate = _is_gate(job, redirect, request, response)
+        if not (is_gate or _has_moved(job, redirect)) or not _may_follow(state, redirect.url):
+            return response
+        hop = replace(next_hop(state, redirect.url), as_get=True)
         with state.fatal_errors():
-            if sets_cookie or _is_gate(job, target):
-                raise EndJob(await follow_redirect(job, hop, admission))
-            await follow_redirect(job, as_page_of_its_own(hop), admission)
+            if is_gate:
+                raise EndJob(await follow_redirect(job, hop, state.runtime.admission))
+            await follow_redirect(job, as_page_of_its_own(hop), state.runtime.admission)
         return response
 
 
-def _may_follow(state: JobState, target: str, *, sets_cookie: bool) -> bool:
+def _may_follow(state: JobState, target: str) -> bool:
     job = state.job
     chain = [*(job.request.via or ()), job.request.url]
-    # A page that reloads itself with no new cookie is just a page, such as a status display.
-    if target == job.request.url and not sets_cookie:
-        return False
     if len(chain) > MAX_REDIRECTS or chain.count(target) > 1 or redirect_refusal(job, target):
         return False
     return not state.runtime.links.refusal(job, target)
 
 
-def _is_gate(job: Job, target: str) -> bool:
-    if (
-        leads_nowhere_new(job)
-        or is_passing_through(job, target)
-        or target in (job.request.via or ())
-    ):
+def _has_moved(job: Job, redirect: PageRedirect) -> bool:
+    """Otherwise the refresh is a link like any other, as in a slide show or a status display."""
+    if redirect.url == job.request.url:
+        return False
+    return not redirect.delayed or not (job.request.via or redirect.has_other_links)
+
+
+def _is_gate(job: Job, redirect: PageRedirect, request: Request, response: Response) -> bool:
+    target, queued = redirect.url, job.request
+    sent, given = request.headers.get(b"Cookie") or b"", response.headers.getlist(b"Set-Cookie")
+    new_cookies = {text.partition(b";")[0].strip() for text in given} - cookie_pairs(sent)
+    if target == queued.url:
+        return bool(new_cookies) and not redirect.has_other_links
+    if queued.kind is Kind.SITEMAP or leads_nowhere_new(job) or _leads_back(job, redirect):
         return True
-    # The way back is usually in the gate's query, as in `/gate?next=/page`.
-    path = path_of(job.request.url)
-    return unquote(target.partition("?")[2]).endswith(path) or (
-        len(path) > 1 and path in unquote(target.partition("?")[2])
-    )
+    if redirect.has_other_links:
+        return False
+    if redirect.delayed:
+        # Many sites renew a cookie in every response, so only a new name counts here.
+        new_cookies = cookie_names(b";".join(new_cookies)) - cookie_names(sent)
+    return bool(new_cookies) or is_passing_through(job, target)
+
+
+def _leads_back(job: Job, redirect: PageRedirect) -> bool:
+    """Whether the target was on the way here, or names this page, as `/gate?next=/page` does."""
+    path, query = path_of(job.request.url), unquote(redirect.url.partition("?")[2])
+    if query.endswith(path) or (len(path) > 1 and path in query):
+        return True
+    return redirect.url in (job.request.via or ()) and not redirect.has_other_links

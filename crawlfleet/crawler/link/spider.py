@@ -13,6 +13,7 @@ from crawlfleet.crawler.link.sitemaps import USUAL_PATH, follow_sitemap
 from crawlfleet.crawler.scrapy.job_state import JobState, current_state
 from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.frontier.requests import Kind
+from crawlfleet.web.sitemaps import is_sitemap, read_sitemap
 
 
 class LinkSpider(Spider):
@@ -40,13 +41,19 @@ class LinkSpider(Spider):
 
 
 async def _read_sitemap(state: JobState, response: Response) -> Continued | Skipped:
-    job = state.job
-    if response.status != 200:
+    job, body = state.job, response.body
+    if response.status != 200 or await asyncio.to_thread(_is_no_sitemap, response):
         # The usual path is only a guess, so nothing is lost if it is missing.
         guessed = not job.request.depth and (job.request.via or [response.url])[0].endswith(
             USUAL_PATH
         )
         return Skipped("sitemap_missing", notes=[] if guessed else ["sitemap_lost"])
     truncated = "dataloss" in response.flags
-    notes = await follow_sitemap(state.runtime.links, job, response.body, truncated=truncated)
+    notes = await follow_sitemap(state.runtime.links, job, body, truncated=truncated)
     return Continued(notes=notes)
+
+
+def _is_no_sitemap(response: Response) -> bool:
+    """Such as an error page that is sent with the status 200."""
+    body = response.body
+    return not is_sitemap(body) and next(read_sitemap(body, response.url), None) is None

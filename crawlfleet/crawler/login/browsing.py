@@ -66,8 +66,8 @@ class Tab:
             target = redirect_target(reply.status, header_values(reply, b"location"), url)
             if not target and reply.status == 200 and not self._shows_success(document):
                 types = _last(reply, b"content-type"), _last(reply, b"refresh")
-                target = page_redirect(url, reply.body, *types)
-                target = None if target in visited else target
+                redirect = page_redirect(url, reply.body, *types)
+                target = redirect.url if redirect and redirect.url not in visited else None
             if not target:
                 return ShownPage(reply.status, document, redirected=len(visited) > 1)
             # The form holds a password, so it does not follow a redirect to another site.

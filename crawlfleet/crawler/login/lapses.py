@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from urllib.parse import parse_qsl
 
+from crawlfleet.crawler.fetch.redirects import is_respelling
 from crawlfleet.crawler.job import Job
 from crawlfleet.crawler.login.browsing import shows
 from crawlfleet.crawler.login.logins import Logins
@@ -19,8 +20,8 @@ from crawlfleet.web.urls import parse_seed
 MOST_LOGINS_PER_PAGE = 10
 # With no page to check, a page counts as closed once this many new logins have not opened it.
 MOST_BLIND_LOGINS = 2
-# After this many pages that lacked the text `success` in a good session, its lack means nothing.
-MOST_FALSE_ALARMS = 3
+# On a site where most pages lack the text `success`, only one in this many of those is checked.
+CHECK_ONE_IN = 10
 
 
 class Verdict(Enum):
@@ -30,6 +31,8 @@ class Verdict(Enum):
     """It is what a user who is logged in gets."""
     FETCH_AGAIN = auto()
     """The session had lapsed, and the crawl logs in again."""
+    NOTICED_LATE = auto()
+    """As the last, but pages that were published before it may be a stranger's too."""
     TURNED_AWAY = auto()
     """It was refused, and logging in again has not helped or was not tried."""
 
@@ -44,7 +47,10 @@ class _Experience:
     """The first page that was turned away, and then served after a new login."""
     proves_login: dict[str, bool] = field(default_factory=dict)
     """By URL: a stranger does not see that text there."""
-    false_alarms: int = 0
+    pages_with_text: int = 0
+    pages_without_text: int = 0
+    unchecked: int = 0
+    """The pages without that text that were taken on trust since the session was last seen good."""
     given_up: int = 0
     """The generation of the last session that was given up with no check."""
     useless_logins: int = 0
@@ -69,6 +75,8 @@ class LapseDetector:
                 experience.useless_logins = experience.refusals_to_pass = 0
                 if not experience.private_url and _is_plain_get(job):
                     experience.private_url = page.url
+            if redirect or 400 <= status < 500:
+                return await self._judge_unclear(job, login, status, page, redirect, experience)
             return await self._judge_served(job, login, status, page, experience)
         logged_in = await self._is_logged_in(job, login, experience)
         if logged_in:
@@ -77,22 +85,53 @@ class LapseDetector:
             return Verdict.TURNED_AWAY
         return await self._give_up_session(job)
 
+    async def _judge_unclear(
+        self,
+        job: Job,
+        login: Login,
+        status: int,
+        page: Document,
+        redirect: str | None,
+        experience: _Experience,
+    ) -> Verdict:
+        """Some sites answer a stranger with a 404, or with a redirect to the front page."""
+        if status == 429 or shows(page, login["success"]):
+            return Verdict.PAGE
+        if redirect and is_respelling(page.url, redirect):
+            return Verdict.PAGE
+        if await self._is_logged_in(job, login, experience) is False:
+            return await self._give_up_session(job)
+        return Verdict.PAGE
+
     async def _judge_served(
         self, job: Job, login: Login, status: int, page: Document, experience: _Experience
     ) -> Verdict:
         """Some sites turn nobody away, but show strangers less."""
-        if status != 200 or not page.html or experience.false_alarms >= MOST_FALSE_ALARMS:
+        if status != 200 or not page.html:
             return Verdict.PAGE
         if shows(page, login["success"]):
+            experience.pages_with_text += 1
+            experience.unchecked = 0
             if not experience.good_url and _is_plain_get(job):
                 experience.good_url = page.url
             return Verdict.PAGE
         if not experience.good_url:
             return Verdict.PAGE
-        if await self._is_logged_in(job, login, experience) is False:
-            return await self._give_up_session(job)
-        experience.false_alarms += 1
-        return Verdict.PAGE
+        lack_is_usual = experience.pages_without_text > CHECK_ONE_IN + experience.pages_with_text
+        if lack_is_usual and experience.unchecked < CHECK_ONE_IN - 1:
+            experience.pages_without_text += 1
+            experience.unchecked += 1
+            return Verdict.PAGE
+        unchecked, experience.unchecked = experience.unchecked, 0
+        if await self._is_logged_in(job, login, experience) is not False:
+            experience.pages_without_text += 1
+            return Verdict.PAGE
+        verdict = await self._give_up_session(job)
+        if verdict is Verdict.FETCH_AGAIN and unchecked:
+            # On a site whose sessions are known to lapse, each page is worth its check again.
+            experience.pages_without_text = 0
+            return Verdict.NOTICED_LATE
+        return verdict
 
     async def _is_logged_in(self, job: Job, login: Login, experience: _Experience) -> bool | None:
         """Whether the session of the job's request is still good; None if no page can tell."""

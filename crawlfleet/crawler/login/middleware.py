@@ -31,16 +31,19 @@ class LoginMiddleware:
         redirect = redirect_target(response.status, response.headers.getlist("Location"), url)
         with state.fatal_errors():
             verdict = await state.runtime.lapses.judge(job, response.status, page, redirect)
-            if verdict is Verdict.FETCH_AGAIN:
-                raise EndJob(await _fetch_again(state))
+            if verdict in (Verdict.FETCH_AGAIN, Verdict.NOTICED_LATE):
+                raise EndJob(await _fetch_again(state, late=verdict is Verdict.NOTICED_LATE))
         if verdict is Verdict.TURNED_AWAY:
             state.notes.append("turned_away")
+        if job.request.late_lapse:
+            state.notes.append("late_lapse")
         return response
 
 
-async def _fetch_again(state: JobState) -> Outcome:
+async def _fetch_again(state: JobState, *, late: bool) -> Outcome:
     job = state.job
     again = replace(job.request, logins=job.request.logins + 1)
+    again.late_lapse |= late
     if again.via:
         return await go_back_to_start(job.with_request(again), state.runtime.admission)
     return Again(request=again)

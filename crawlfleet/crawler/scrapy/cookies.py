@@ -10,8 +10,9 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
-from crawlfleet.crawler.scrapy.job_state import CURRENT, JobState
-from crawlfleet.web.cookies import Cookie, parse_set_cookies
+from crawlfleet.crawler.job import Failed
+from crawlfleet.crawler.scrapy.job_state import CURRENT, EndJob, JobState
+from crawlfleet.web.cookies import Cookie, cookie_header, parse_set_cookies
 from crawlfleet.web.domains import site_at
 from crawlfleet.web.forms import asks_for_password
 
@@ -45,11 +46,14 @@ class SharedCookiesMiddleware:
         with state.fatal_errors():
             if request.cookies:
                 await self._keep(state, request, url, _as_set_cookies(request))
-            # The first release carried the cookies of a redirect chain in its requests.
-            for source, text in state.job.request.cookies or ():
-                await self._keep(state, request, source, [text.encode("cp437")])
             store, label = state.runtime.cookies, request.meta.get("cookiejar")
-            header = await store.header_for(state.job, url, label)
+            cookies = await store.cookies_for(state.job, url, label)
+        if request is state.request:
+            # Chains that run side by side may each be given a cookie of the same name, such as
+            # the `state` of a sign-on. Each must send its own, whatever the jar has by now.
+            for source, text in state.job.request.cookies or ():
+                cookies += parse_set_cookies([text.encode("cp437")], source, time.time())
+        header = cookie_header(cookies, url, time.time()) if cookies else b""
         dict.pop(request.headers, b"Cookie", None)
         if header:
             request.headers["Cookie"] = header
@@ -70,6 +74,9 @@ class SharedCookiesMiddleware:
                 logger.info("received cookies from %s: %r", site_at(url), headers)
             with state.fatal_errors():
                 await self._keep(state, request, url, headers)
+            # Under a login, only the jar knows which session is the current one.
+            if request is state.request and not login:
+                state.set_cookies = headers
         return response
 
     async def _keep(
@@ -81,6 +88,23 @@ class SharedCookiesMiddleware:
         # A late answer to a request of a lapsed session must not replace the new session's cookie.
         if changes and not (job.login and await runtime.logins.is_outdated(job)):
             await runtime.cookies.keep(job, site_at(url), changes, label)
+
+
+class NoCookiesMiddleware:
+    """Stands in where a project has switched the other off, so that no option is ignored."""
+
+    async def process_request(self, request: Request) -> None:
+        state = CURRENT.get()
+        if not state or request is not state.request:
+            return
+        options = state.job.options
+        if options.login or options.cookies:
+            name, kind = ("login", "login") if options.login else ("cookies", "spider_error")
+            message = (
+                f"the option {name} cannot work, since the Scrapy project has COOKIES_ENABLED off "
+                "or has replaced Scrapy's CookiesMiddleware"
+            )
+            raise EndJob(Failed(kind, message))
 
 
 def _as_set_cookies(request: Request) -> list[bytes]:

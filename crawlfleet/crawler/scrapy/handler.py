@@ -70,6 +70,8 @@ class DownloadHandler:
             raise error.__cause__ or scrapy_error(error.kind, error.message) from None
         if request is state.request:
             state.download = Download(fetch, reply, header_values(reply, b"content-encoding"))
+        if fetch.html_only and reply.truncated:
+            request.meta["dont_cache"] = True
         request.meta["download_latency"] = reply.seconds
         return to_response(request, url, reply, typed=not self._bare)
 

@@ -6,7 +6,7 @@ here. The runner then returns it as an outcome.
 """
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -61,6 +61,8 @@ class JobState:
     """Nothing more can be added."""
 
     download: Download | None = None
+    set_cookies: Sequence[bytes] = ()
+    """The response's Set-Cookie headers, which a redirect takes along."""
     fetch_error: FetchError | None = None
     downloader_result: Response | Request | Failure | None = None
     """A request here is a retry or a redirect."""

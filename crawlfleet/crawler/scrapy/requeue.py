@@ -16,6 +16,8 @@ from crawlfleet.web.urls import resolve
 
 # This bounds a middleware that never stops replacing requests; Scrapy's own stop at 20 by default.
 MAX_HOPS = 100
+# A chain whose cookies take more characters than this relies on the shared jar alone.
+MAX_CHAIN_COOKIES = 64 * 1024
 
 
 async def requeue(state: JobState, spider: Spider, successor: Request) -> Outcome:
@@ -38,8 +40,12 @@ async def requeue(state: JobState, spider: Spider, successor: Request) -> Outcom
 
 
 def next_hop(state: JobState, url: str) -> QueuedRequest:
-    hop = hop_to(state.job, url)
-    if state.request and not state.job.request.via:
+    hop, request = hop_to(state.job, url), state.job.request
+    received = [[request.url, header.decode("cp437")] for header in state.set_cookies]
+    cookies = [*(request.cookies or ()), *received]
+    if cookies and sum(len(text) for cookie in cookies for text in cookie) <= MAX_CHAIN_COOKIES:
+        hop.cookies = cookies
+    if state.request and not request.via:
         hop.first_cookies = cookie_mark(state.request.headers.get(b"Cookie") or b"")
     return hop
 

@@ -11,7 +11,7 @@ from crawlfleet.crawler.link.dead_ends import DeadEndMiddleware
 from crawlfleet.crawler.link.page_redirects import PageRedirectMiddleware
 from crawlfleet.crawler.link.spider import LinkSpider
 from crawlfleet.crawler.login.middleware import LoginMiddleware
-from crawlfleet.crawler.scrapy.cookies import SharedCookiesMiddleware
+from crawlfleet.crawler.scrapy.cookies import NoCookiesMiddleware, SharedCookiesMiddleware
 from crawlfleet.crawler.scrapy.handler import BARE, PROJECT_HANDLERS, DownloadHandler
 from crawlfleet.crawler.scrapy.middlewares import BrowserRedirectMiddleware, CrawlMiddleware
 from crawlfleet.crawler.scrapy.pipeline import PublishPipeline
@@ -107,6 +107,9 @@ def _replace_middlewares(scrapy: ScrapySettings) -> None:
             changes[component] = None
             if ours := _REPLACED[path]:
                 changes[ours] = place
+    cookies_place = changes.get(SharedCookiesMiddleware, places.get(SharedCookiesMiddleware))
+    if cookies_place is None or not scrapy.getbool("COOKIES_ENABLED"):
+        changes[NoCookiesMiddleware] = 0
     _add(scrapy, "DOWNLOADER_MIDDLEWARES", changes)
 
 
