@@ -32,8 +32,10 @@ RELEASED_FETCHES = {
     "sessions, 6 letters": 859,
     "sessions, kept until home": 985,
 }
-# For the traps that have been added since.
+# For the traps that have been added since. The calendar of month names takes three fetches a month.
 MOST_FETCHES = 2000
+BOUNDS = {name: 2 * fetches for name, fetches in RELEASED_FETCHES.items()}
+BOUNDS["calendar, month names"] = 3300
 _numbers = itertools.count()
 verdicts = Verdicts()
 
@@ -57,7 +59,7 @@ def crawl(fleet: Fleet, handler, most: int = 50_000, **fields) -> tuple[list[str
 
 
 def check_trap(fleet: Fleet, name: str) -> None:
-    bound = 2 * RELEASED_FETCHES[name] if name in RELEASED_FETCHES else MOST_FETCHES
+    bound = BOUNDS.get(name, MOST_FETCHES)
     paths, skipped = crawl(fleet, (TRAPS | MORE_TRAPS)[name], 2 * bound)
     figures = f"{len(paths):6} fetches, at most {bound}; skipped {skipped}"
     verdicts.report(name, figures, len(paths) <= bound and bool(skipped))
