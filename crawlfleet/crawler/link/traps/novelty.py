@@ -13,7 +13,7 @@ from crawlfleet.frontier.store import Store
 from crawlfleet.frontier.trap_state import DomainCrawl, sketch_phrases
 from crawlfleet.utils.recent import Recent
 from crawlfleet.web.document import Document
-from crawlfleet.web.figures import figures_of
+from crawlfleet.web.figures import Figure, figures_of
 from crawlfleet.web.phrases import Phrases
 
 T = TypeVar("T")
@@ -113,16 +113,24 @@ class Novelty:
             if self._last_figures.get(place) not in (None, figure.value):
                 changed.append(figure)
             self._last_figures.put(place, figure.value)
-        if not document.html:
-            groups = [figures] if figures else []
-        elif len(changed) >= FEWEST_FIGURES:
-            starts = range(0, min(len(changed), FIGURES_COMPARED) - 2, 3)
-            # A short list is taken whole, since three small numbers soon come again.
-            groups = [changed] if len(starts) < 3 else [changed[n : n + 3] for n in starts]
-        else:
-            groups = [changed] if any(figure.fills_cell for figure in changed) else []
+        groups = _groups_of(changed) if document.html else [figures] if figures else []
         texts = {"figures " + " ".join(figure.value for figure in group) for group in groups}
         return 2 * len(await sketch_phrases(self._store, crawl, list(texts))) > len(texts)
+
+
+def _groups_of(changed: list[Figure]) -> list[list[Figure]]:
+    """The changed numbers in groups, such that one counter cannot make most of the groups new."""
+    starts = range(0, min(len(changed), FIGURES_COMPARED) - 2, 3)
+    if len(starts) >= 3:
+        return [changed[start : start + 3] for start in starts]
+    # A short list is taken whole, since three small numbers soon come again.
+    if cells := [figure for figure in changed if figure.fills_cell]:
+        return [cells]
+    # Numbers that count upwards, as the weeks of a month do, report nothing.
+    wholes = {int(f.value) for f in changed if f.value.isdigit() and len(f.value) < 10}
+    counting = {str(n) for n in wholes if n - 1 in wholes or n + 1 in wholes}
+    others = [figure for figure in changed if figure.value.lstrip("0") not in counting]
+    return [others] if len(others) >= FEWEST_FIGURES else []
 
 
 async def _read(document: Document, reader: Callable[[Document], T]) -> T:
