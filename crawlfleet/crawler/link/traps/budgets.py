@@ -116,13 +116,17 @@ class Budgets:
 
     def _for_new_page(self, request: QueuedRequest, page: Assessment) -> list[ScoreChange]:
         points, own = POINTS_PER_NEW_PAGE * page.pages, self._own_patterns(request)
-        changes = [ScoreChange(name, points, from_zero=True, stale=False) for name in own]
+        # A calendar's grid now and then has numbers in a new order, which must not undo the rest.
+        forgives = page.finding is Finding.NEW_CONTENT
+        changes = [ScoreChange(name, points, from_zero=forgives, stale=False) for name in own]
         # The linking page's pattern gains too, so that a listing with no text is not taken for a
         # trap. The pattern of a view's page is no business of the view's.
         others = [self._view(request)] if request.view else self._patterns(request.referer)
-        changes += [ScoreChange(name, points, from_zero=True) for name in others if name not in own]
+        changes += [
+            ScoreChange(name, points, from_zero=forgives) for name in others if name not in own
+        ]
         if request.stale_template:
-            in_series = request.stale_template == SERIES
+            in_series = forgives and request.stale_template == SERIES
             changes.append(ScoreChange(self._template(request), points, from_zero=in_series))
         if page.finding is Finding.NEW_FIGURES:
             changes.append(ScoreChange(self._figures(page.template), -page.pages))
