@@ -80,7 +80,8 @@ class QueuedRequest:
     seen_urls: list[str] | None = None
     """The URLs of the chain that the crawl had seen before a redirect led to them."""
     first_cookies: int = 0
-    """A mark of the cookies that the chain's first request had."""
+    first_cookie_names: int = 0
+    """Marks of the cookies that the chain's first request had, and of their names alone."""
     first_has_record: bool = False
     """The chain began at a page that redirects by a refresh or a script, and was published."""
     logins: int = 0
@@ -155,6 +156,7 @@ _RARE = (
     "payload",
     "seen_urls",
     "first_cookies",
+    "first_cookie_names",
     "first_has_record",
     "logins",
     "late_lapse",

@@ -99,6 +99,11 @@ def cookie_mark(header: bytes) -> int:
     return zlib.crc32(b";".join(sorted(cookie_pairs(header))))
 
 
+def cookie_names_mark(header: bytes) -> int:
+    """The same, whatever their values are."""
+    return zlib.crc32(b";".join(sorted(cookie_names(header))))
+
+
 def _parse(header: str, url: str, now: float) -> Cookie | None:
     if len(header) > MAX_COOKIE_BYTES or _CONTROL.search(header):
         return None

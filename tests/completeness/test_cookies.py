@@ -306,3 +306,25 @@ async def test_a_seeds_refresh_gives_no_page_twice_and_no_whole_slide_show(clust
     site.handler = lambda r: f'<meta http-equiv="refresh" content="5;url={r.path}x">Slide'
     await cluster.crawl(site.url("/s"), crawlid="slides")
     assert cluster.paths == ["/s", "/sx"]
+
+
+@pytest.mark.parametrize("gate_redirects", [False, True])
+async def test_a_gate_that_ends_at_a_page_of_welcome_costs_no_page(pair, site, gate_redirects):
+    def handler(request):
+        if request.path == "/gate":
+            cookie = {"Set-Cookie": "ok=1"}
+            return (
+                redirect("/hi", cookies=["ok=1"]) if gate_redirects else Response("Hi", 200, cookie)
+            )
+        is_open = cookies_of(request) or request.path in ("/", "/hi")
+        return content(request) if is_open else redirect("/gate")
+
+    site.handler, site.routes["/robots.txt"] = handler, ""
+    await pair.crawl(site.url(), **WHOLE_SITE)
+    assert statuses(pair) == ALL_OPEN | {"/hi" if gate_redirects else "/gate": 200}
+
+
+async def test_a_move_that_sets_a_cookie_gives_its_page_once(pair, site):
+    site.routes = {"/": links("/old"), "/old": redirect("/new", cookies=["a=1"]), "/new": "text"}
+    await pair.crawl(site.url(), **WHOLE_SITE)
+    assert statuses(pair) == {"/": 200, "/new": 200}

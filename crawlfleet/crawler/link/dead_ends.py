@@ -8,11 +8,20 @@ from dataclasses import replace
 from scrapy import Request
 from scrapy.http import Response
 
-from crawlfleet.crawler.fetch.redirects import go_back_to_start, is_passing_through
+from crawlfleet.crawler.fetch.redirects import (
+    MAX_REDIRECTS,
+    as_page_of_its_own,
+    follow_redirect,
+    go_back_to_start,
+    hop_to,
+    is_passing_through,
+    is_respelling,
+)
 from crawlfleet.crawler.job import Failed, Job, Outcome, Skipped
 from crawlfleet.crawler.link.files import must_prove_page
 from crawlfleet.crawler.scrapy.job_state import CURRENT, EndJob, JobState
-from crawlfleet.web.cookies import cookie_mark
+from crawlfleet.frontier import requests
+from crawlfleet.web.cookies import cookie_mark, cookie_names_mark
 from crawlfleet.web.file_names import often_names_a_page
 from crawlfleet.web.media import Kind, kind_of
 
@@ -32,6 +41,9 @@ class DeadEndMiddleware:
         if leads_nowhere_new(job):
             with state.fatal_errors():
                 raise EndJob(await _end_chain(state))
+        if job.request.via:
+            with state.fatal_errors():
+                await _ask_again_after_gate(state)
         return response
 
 
@@ -67,6 +79,21 @@ def _proves_page(state: JobState, response: Response) -> bool:
         )
     # An error under a name that is likely a page's must be reported as any page's would be.
     return is_page or (not served and often_names_a_page(request.url))
+
+
+async def _ask_again_after_gate(state: JobState) -> None:
+    """A gate may lead to a page of welcome. That gets the record, and the first URL another try."""
+    job, request = state.job, state.job.request
+    via = request.via or []
+    if request.kind not in (requests.Kind.LINK, requests.Kind.LISTED) or request.visit:
+        return
+    if request.first_has_record or via.count(via[0]) > 1 or is_respelling(via[0], request.url):
+        return
+    names = cookie_names_mark(await state.runtime.cookies.header_for(job, via[0]))
+    if names != request.first_cookie_names and len(via) < MAX_REDIRECTS:
+        hop = as_page_of_its_own(hop_to(job, via[0]))
+        hop.seen_urls = [*(hop.seen_urls or ()), request.url]
+        await follow_redirect(job, hop, state.runtime.admission)
 
 
 async def _end_chain(state: JobState) -> Outcome:

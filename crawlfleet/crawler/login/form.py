@@ -1,5 +1,6 @@
 """One attempt to log in: fetch the form, submit it, and look for the text that shows success."""
 
+from contextlib import suppress
 from urllib.parse import quote_plus
 
 from crawlfleet.crawler.login.browsing import ShownPage, Tab, shows
@@ -44,7 +45,12 @@ async def log_in(tab: Tab, login: Login) -> str:
         raise LoginRefused(f"the form at {where} led to a page of status {end.status} that {cause}")
     url = end.document.url
     holds_values = form is None and any(quote_plus(v) in url for v in login["fields"].values())
-    return url if end.redirected and not holds_values else ""
+    if end.redirected and not holds_values:
+        # Some sites greet a user only once, and then that page can tell nothing later.
+        with suppress(FetchError):
+            if shows((await tab.open(url)).document, login["success"]):
+                return url
+    return ""
 
 
 def _usable(page: ShownPage) -> ShownPage:

@@ -151,8 +151,7 @@ class LapseDetector:
             if shows(page.document, login["success"]):
                 # Another crawler may have logged in again while that page was fetched.
                 return not await self._logins.is_outdated(job)
-            # The page after the login may greet a user only once, so it cannot prove a lapse.
-            if url == experience.good_url and page.status < 429:
+            if page.status != 429 and page.status < 500:
                 return False
         if experience.private_url:
             with suppress(FetchError):

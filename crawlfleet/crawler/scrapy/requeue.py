@@ -10,7 +10,7 @@ from crawlfleet.crawler.job import Failed, Job, Outcome
 from crawlfleet.crawler.scrapy.job_state import JobState
 from crawlfleet.crawler.scrapy.requests import to_link_payload, to_payload
 from crawlfleet.frontier.requests import Kind, QueuedRequest
-from crawlfleet.web.cookies import cookie_mark
+from crawlfleet.web.cookies import cookie_mark, cookie_names_mark
 from crawlfleet.web.domains import site_at
 from crawlfleet.web.urls import resolve
 
@@ -46,7 +46,8 @@ def next_hop(state: JobState, url: str) -> QueuedRequest:
     if cookies and sum(len(text) for cookie in cookies for text in cookie) <= MAX_CHAIN_COOKIES:
         hop.cookies = cookies
     if state.request and not request.via:
-        hop.first_cookies = cookie_mark(state.request.headers.get(b"Cookie") or b"")
+        sent = state.request.headers.get(b"Cookie") or b""
+        hop.first_cookies, hop.first_cookie_names = cookie_mark(sent), cookie_names_mark(sent)
     return hop
 
 

@@ -107,8 +107,8 @@ def _replace_middlewares(scrapy: ScrapySettings) -> None:
             changes[component] = None
             if ours := _REPLACED[path]:
                 changes[ours] = place
-    cookies_place = changes.get(SharedCookiesMiddleware, places.get(SharedCookiesMiddleware))
-    if cookies_place is None or not scrapy.getbool("COOKIES_ENABLED"):
+    final_places: dict[object, int | None] = dict(places.items()) | changes
+    if final_places.get(SharedCookiesMiddleware) is None or not scrapy.getbool("COOKIES_ENABLED"):
         changes[NoCookiesMiddleware] = 0
     _add(scrapy, "DOWNLOADER_MIDDLEWARES", changes)
 
