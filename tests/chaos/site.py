@@ -14,7 +14,7 @@ SLOW_HOST = "slow.test"
 # One page in this many is of each odd kind, and has the kind as its folder.
 ODD_EVERY = 50
 _ODD = {3: "moved", 7: "flaky", 11: "broken", 17: "private", 23: "loop", 29: "home"}
-_FETCHES = {"private": 0, "flaky": 2, "loop": 2, "broken": RETRIES + 1}
+_FETCHES = {"private": 0, "flaky": 2, "loop": 21, "broken": RETRIES + 1}
 
 
 @dataclass
@@ -59,11 +59,13 @@ class Site:
         for host in (f"h{number}.test" for number in hosts):
             for n in range(self._size):
                 kind, url = self._kind(n), self.url(host, f"/{self._kind(n)}/{n}")
-                expected.fetches[url] = _FETCHES.get(kind, 1)
+                expected.fetches[url] += _FETCHES.get(kind, 1)
                 if kind == "moved":
                     url = self.url(host, f"/p/{n}")
                     expected.fetches[url] = 1
                 if kind == "home":
+                    # The seen page is asked for, in case it is a gate that leads on.
+                    expected.fetches[self.url(host, "/p/0")] += 1
                     expected.skipped["redirect_to_seen"] += 1
                 else:
                     endings = {"broken": 500, "private": "robots", "loop": "redirect_loop"}
