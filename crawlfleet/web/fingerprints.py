@@ -41,6 +41,12 @@ class Fingerprinter:
             key += "?" + "&".join(parameters)
         return blake2b(key.encode(), digest_size=12).digest()
 
+    def without_ignored(self, url: str) -> str:
+        """The URL without the ignored parameters of its query."""
+        address, _, query = url.partition("?")
+        query = self._in_query.sub("", "&" + query)[1:]
+        return f"{address}?{query}" if query else address
+
 
 def _name_pattern(name: str) -> str:
     if name.endswith("*"):

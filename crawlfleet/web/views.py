@@ -8,6 +8,7 @@ views of many pages, so `/?id=a&do=edit` is also a view wherever it stands besid
 """
 
 import re
+from collections.abc import Callable
 from functools import cached_property
 from urllib.parse import unquote
 
@@ -28,11 +29,15 @@ class ViewFinder:
 
     If the page is itself a view, `kind` is its kind. Its links are then compared with the page
     that it is a view of, and any that has one of the parameters of `kind` is a view too.
+    `tidy` takes tracking and session parameters out of a URL, since they make no view.
     """
 
-    def __init__(self, document: Document, kind: str = "") -> None:
+    def __init__(
+        self, document: Document, kind: str = "", tidy: Callable[[str], str] = str
+    ) -> None:
         self._document = document
-        self._address, parameters = _split(document.url)
+        self._tidy = tidy
+        self._address, parameters = _split(tidy(document.url))
         self._view_names = {name for name, _ in _parameters(kind)}
         self._own = {pair for pair in parameters if fold(pair[0]) not in self._view_names}
         self._own_names = {name for name, _ in self._own}
@@ -42,7 +47,7 @@ class ViewFinder:
         """The kind of view that a link is, with numbers folded; nothing if it is no view."""
         if "?" not in url:
             return ""
-        address, parameters = _split(url)
+        address, parameters = _split(self._tidy(url))
         added = self._added(address, parameters) or self._added_to_link(address, parameters)
         if all(_DIGIT.search(value) for _, value in added):
             return ""

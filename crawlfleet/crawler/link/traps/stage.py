@@ -27,6 +27,7 @@ from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.frontier.options import Options
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.frontier.trap_state import DomainCrawl, Scores
+from crawlfleet.web.fingerprints import Fingerprinter
 from crawlfleet.web.shapes import differ_by_numbers, patterns_of, repeats_segments, template_of
 from crawlfleet.web.views import ViewFinder, has_numbers
 
@@ -42,6 +43,7 @@ class TrapDefence(PageStage):
         self._scores = Scores(runtime.store)
         self._novelty = Novelty(runtime.store)
         self._sampler = Sampler()
+        self._tidy = Fingerprinter(runtime.settings.ignored_parameters).without_ignored
 
     def applies_to(self, options: Options) -> bool:
         return options.trap_defence
@@ -79,7 +81,7 @@ class TrapDefence(PageStage):
         # "Not modified", or a site that is down or refuses us, says nothing of the page.
         if page.status >= 300 and page.status not in (404, 410) and not document.links:
             return None
-        views = ViewFinder(document)
+        views = ViewFinder(document, tidy=self._tidy)
         view_count = sum(bool(views.kind_of(link.request.url)) for link in page.new_links)
         patterns = patterns_of(request.url)
         # A view could not be found to be stale unless the text of its page was known.
@@ -141,7 +143,7 @@ class TrapDefence(PageStage):
         """The requests of the page's new links, with what makes each doubtful."""
         # A view with content of its own has turned out to be a page.
         is_view = stale or _is_unwanted_view(page)
-        views = ViewFinder(page.document, page.job.request.view if is_view else "")
+        views = ViewFinder(page.document, page.job.request.view if is_view else "", self._tidy)
         nofollow = {link.url for link in page.document.links if link.nofollow}
         if len(nofollow) == len(page.document.links):
             # That speaks of the page, and not of any one link. A wiki says it of recent pages.
