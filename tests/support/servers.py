@@ -2,15 +2,17 @@
 
 import functools
 import os
+import secrets
 import shutil
+import socket
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 import pytest
 
 from crawlfleet.local.downloads import cached, conda_prefix
-from crawlfleet.local.server import free_port
 from crawlfleet.utils.errors import CrawlfleetError
 
 __all__ = [
@@ -87,3 +89,11 @@ def unpack_debian(packages: list[str], folder: Path) -> None:
         run("dpkg", "-x", archive, folder)
         archive.unlink()
     shutil.rmtree(lists)
+
+
+def free_port() -> int:
+    """A port below those that the kernel hands out, which another test's site could be given."""
+    while True:
+        port = 12_000 + secrets.randbelow(20_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
