@@ -100,6 +100,11 @@ class QueuedRequest:
         text = f"{self.run} {distinct} {self.visit} {self.url}"
         return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
+    @property
+    def first_url(self) -> str:
+        """The URL that its chain of redirects began at, or else its own."""
+        return self.via[0] if self.via else self.url
+
     def encode(self) -> str:
         """The member; without its sequence number, if it has yet to be admitted."""
         state = "0" if self.sequence or self.chain else "-"

@@ -56,7 +56,7 @@ def is_passing_through(job: Job, url: str) -> bool:
     request = job.request
     if not job.options.same_site or request.kind not in (Kind.LINK, Kind.LISTED):
         return False
-    return site_at(url) != site_at(request.via[0] if request.via else request.url)
+    return site_at(url) != site_at(request.first_url)
 
 
 def redirect_refusal(job: Job, url: str) -> str | None:

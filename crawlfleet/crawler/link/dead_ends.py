@@ -20,10 +20,10 @@ from crawlfleet.crawler.fetch.redirects import (
 from crawlfleet.crawler.job import Failed, Job, Outcome, Skipped
 from crawlfleet.crawler.link.files import must_prove_page
 from crawlfleet.crawler.scrapy.job_state import CURRENT, EndJob, JobState
-from crawlfleet.frontier import requests
+from crawlfleet.frontier.requests import Kind
+from crawlfleet.web import media
 from crawlfleet.web.cookies import cookie_mark, cookie_names_mark
 from crawlfleet.web.file_names import often_names_a_page
-from crawlfleet.web.media import Kind, kind_of
 
 _OUT_OF_SCOPE = "a redirect leads to a URL that same_site rules out"
 
@@ -60,7 +60,7 @@ def explain_failure(job: Job, failed: Failed) -> Outcome:
     request = job.request
     if failed.kind in ("spider_error", "crashed_worker", "unknown_option", "login"):
         return failed
-    if must_prove_page(job) and not often_names_a_page((request.via or [request.url])[0]):
+    if must_prove_page(job) and not often_names_a_page(request.first_url):
         return Skipped("file", failed.origin)
     if failed.kind != "out_of_scope" and request.via and is_passing_through(job, request.url):
         message = f"{_OUT_OF_SCOPE}, and it does not lead back: {failed.message}"
@@ -70,13 +70,11 @@ def explain_failure(job: Job, failed: Failed) -> Outcome:
 
 def _proves_page(state: JobState, response: Response) -> bool:
     request = state.job.request
-    kind = kind_of(response.body, response.headers.get("Content-Type") or b"")
+    kind = media.kind_of(response.body, response.headers.get("Content-Type") or b"")
     served = 200 <= response.status < 300
-    is_page = response.status == 304 or (served and kind in (Kind.HTML, Kind.XHTML))
+    is_page = response.status == 304 or (served and kind in (media.Kind.HTML, media.Kind.XHTML))
     if served:
-        state.runtime.links.files.note(
-            request.run, (request.via or [request.url])[0], is_page=is_page
-        )
+        state.runtime.links.files.note(request.run, request.first_url, is_page=is_page)
     # An error under a name that is likely a page's must be reported as any page's would be.
     return is_page or (not served and often_names_a_page(request.url))
 
@@ -85,7 +83,7 @@ async def _ask_again_after_gate(state: JobState) -> None:
     """A gate may lead to a page of welcome. That gets the record, and the first URL another try."""
     job, request = state.job, state.job.request
     via = request.via or []
-    if request.kind not in (requests.Kind.LINK, requests.Kind.LISTED) or request.visit:
+    if request.kind not in (Kind.LINK, Kind.LISTED) or request.visit:
         return
     if request.first_has_record or via.count(via[0]) > 1 or is_respelling(via[0], request.url):
         return
