@@ -15,7 +15,7 @@ def page_record(page: FetchedPage, *, as_base64: bool) -> Record:
         **identity(page.job),
         "url": document.url,
         "response_url": document.url,
-        "requested_url": request.via[0] if request.via else request.url,
+        "requested_url": request.first_url,
         "redirect_urls": request.via or [],
         **provenance(page.job),
         "status_code": page.status,

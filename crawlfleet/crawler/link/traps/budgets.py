@@ -166,7 +166,7 @@ class Budgets:
 
     def _own_patterns(self, request: QueuedRequest) -> list[str]:
         """Those of the URL that was linked to, since it is links that are skipped."""
-        return self._patterns(request.via[0] if request.via else request.url)
+        return self._patterns(request.first_url)
 
     def _patterns(self, url: str) -> list[str]:
         return [self._crawl.digest(pattern) for pattern in patterns_of(url)] if url else []
