@@ -6,13 +6,14 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 	&& echo $$python && break; done)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: help crawl demo test chaos bench dokuwiki lint constraints
+.PHONY: help crawl demo test differential chaos bench dokuwiki lint constraints
 
 help:
 	@echo "make crawl        crawl the bundled site into pages.jsonl"
 	@echo "make crawl URL=https://example.com/ ARGS='--max-pages 20'"
 	@echo "make demo         crawl the bundled site through real Kafka and Redis"
 	@echo "make test         run the tests; ARGS go to pytest"
+	@echo "make differential run Scrapy projects under Scrapy and under crawlfleet, and compare"
 	@echo "make chaos        crawl under random faults; SEEDS=1-20 PAGES=20000"
 	@echo "make bench        measure beside the peers; ARGS go to benchmarks.throughput"
 	@echo "make dokuwiki     crawl a real DokuWiki, signed in and not; needs PHP"
@@ -33,7 +34,10 @@ demo: $(VENV)/.installed
 	@$(BIN)/python examples/demo.py cluster
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -n 4 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -n 4 --dist loadfile -m 'quick or not differential' $(ARGS)
+
+differential: $(VENV)/.installed-differential
+	$(BIN)/python -m pytest -n 3 tests/differential $(ARGS)
 
 chaos: $(VENV)/.installed-dev
 	@$(BIN)/python -m tests.chaos $(if $(SEEDS),--seeds $(SEEDS)) $(if $(PAGES),--pages $(PAGES))
@@ -71,7 +75,7 @@ lint: $(VENV)/.installed-dev
 
 constraints: | $(BIN)/pip
 	$(BIN)/python -m venv --clear build/constraints
-	build/constraints/bin/python -m pip install --quiet --no-compile '.[dev]'
+	build/constraints/bin/python -m pip install --quiet --no-compile '.[dev,differential]'
 	build/constraints/bin/python -m pip freeze --exclude crawlfleet > build/constraints/frozen
 	mv build/constraints/frozen constraints.txt
 	rm -r build/constraints
@@ -87,3 +91,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) -e '.[dev]'
 	@touch $(VENV)/.installed $@
+
+$(VENV)/.installed-differential: $(VENV)/.installed-dev
+	$(INSTALL) -e '.[dev,differential]'
+	@touch $@

@@ -4,6 +4,8 @@ import inspect
 from types import ModuleType
 
 from scrapy import Spider
+from scrapy.settings import Settings
+from scrapy.spiderloader import get_spider_loader
 from scrapy.utils.project import get_project_settings
 from scrapy.utils.spider import iter_spider_classes
 
@@ -14,13 +16,17 @@ from crawlfleet.utils.loading import load_object
 
 
 def load_spider(spec: str) -> type[Spider]:
-    """`module.Class`, `FILE.py:Class`, `FILE.py` with one spider, or `link`. Raises UsageError."""
+    """Raises UsageError.
+
+    `spec` is `link`, the name of a spider of the Scrapy project that we are in, `module.Class`,
+    `FILE.py:Class`, or a `FILE.py` with one spider.
+    """
     try:
         # This puts the root of the Scrapy project, if we are in one, on the module path.
-        get_project_settings()
+        settings = get_project_settings()
     except Exception as error:
         raise UsageError(f"cannot load the Scrapy project's settings: {error!r}") from None
-    found = LinkSpider if spec == LINK_SPIDER else load_object(spec, "--spider")
+    found = LinkSpider if spec == LINK_SPIDER else _find(spec, settings)
     if isinstance(found, ModuleType):
         spiders = list(iter_spider_classes(found))
         if len(spiders) != 1:
@@ -34,3 +40,25 @@ def load_spider(spec: str) -> type[Spider]:
     if not name or (name == LINK_SPIDER and not issubclass(found, LinkSpider)):
         raise UsageError(f"--spider: give {found.__name__} a `name`, other than {LINK_SPIDER!r}")
     return found
+
+
+def _find(spec: str, settings: Settings) -> object:
+    """A spider's name may have dots too, as `example.com` has, so the project is asked first."""
+    if spec.partition(":")[0].endswith(".py"):
+        return load_object(spec, "--spider")
+    try:
+        loader = get_spider_loader(settings)
+        names = sorted(loader.list())
+    except Exception as error:
+        names, remedy = [], f"the project's spiders cannot be loaded: {error!r}"
+    else:
+        remedy = f"this project's spiders are {', '.join(names)}" if names else ""
+    if spec in names:
+        return loader.load(spec)
+    if "." not in spec and ":" not in spec:
+        remedy = remedy or "run this in a Scrapy project, or give module.Class or FILE.py"
+        raise UsageError(f"--spider: no spider is named {spec}; {remedy}")
+    try:
+        return load_object(spec, "--spider")
+    except UsageError as error:
+        raise UsageError(f"{error}; {remedy}" if remedy else str(error)) from None
