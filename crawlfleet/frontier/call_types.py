@@ -150,6 +150,13 @@ class RecordOpened(TypedDict):
     opened: NotRequired[OpenedRun]
 
 
+class RuleSet(TypedDict):
+    """When a rule or ban was applied, and whether a later request had overtaken it."""
+
+    now: int
+    superseded: bool
+
+
 class Steered(TypedDict):
     """The run that was stopped, paused or resumed."""
 

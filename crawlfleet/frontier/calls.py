@@ -251,8 +251,12 @@ def note_too_deep(*, run: str, most: int, links: list[tuple[str, str]]) -> t.Roo
 
 @script
 def set_rule(
-    *, domain: str, rule: t.Rule | Literal[False] | None = None, ban: bool | None = None
-) -> t.Clock: ...
+    *,
+    domain: str,
+    record: t.RecordPosition,
+    rule: t.Rule | Literal[False] | None = None,
+    ban: bool | None = None,
+) -> t.RuleSet: ...
 
 
 @script

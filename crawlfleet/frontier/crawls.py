@@ -64,7 +64,7 @@ class Seeding:
 async def add_seeds(
     store: Store, admission: Admission, seeding: Seeding, position: Position
 ) -> None:
-    crawl, record = describe_crawl(store, seeding.crawl), _describe_position(position)
+    crawl, record = describe_crawl(store, seeding.crawl), describe_position(position)
     home, options, lapse_ms = crawl["home"], seeding.options, BATCH_LAPSE_SECONDS * 1000
     reply = await calls.open_record(
         store,
@@ -111,7 +111,7 @@ async def add_seeds(
 
 async def steer(store: Store, crawl: Crawl, action: str, position: Position, job: Record) -> None:
     """Stop, pause or resume; `job` reaches the Redis monitor in the same atomic step."""
-    described, record = describe_crawl(store, crawl), _describe_position(position)
+    described, record = describe_crawl(store, crawl), describe_position(position)
     encoded = jsonio.encode(job).decode()
     reply = await calls.steer_crawl(
         store, described["home"], crawl=described, record=record, action=action, job=encoded
@@ -142,7 +142,8 @@ def describe_expiry(seconds: int | None) -> int | None:
     return seconds and max(1, min(seconds, _LAST_SECOND)) * 1000
 
 
-def _describe_position(position: Position) -> RecordPosition:
+def describe_position(position: Position) -> RecordPosition:
+    """The `record` that scripts take."""
     return {
         "id": position.id,
         "source": position.source,

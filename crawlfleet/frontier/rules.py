@@ -1,9 +1,11 @@
 """Limits per domain: a crawler's defaults, and operators' rules and bans."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from crawlfleet.frontier import calls
 from crawlfleet.frontier.call_types import Policy, Rule, Windows
+from crawlfleet.frontier.crawls import Position, describe_position
 from crawlfleet.frontier.options import escape
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils.rates import Window, format_rate, parse_rate
@@ -49,12 +51,16 @@ def default_policy(settings: Settings, spiderid: str) -> Policy:
 async def update_rule(
     store: Store,
     domain: str,
+    position: Position,
     *,
     windows: tuple[Window, ...] | None = None,
     concurrency: int | None = None,
     adaptive: bool | None = None,
-) -> None:
-    """What is None stays as it was. A window of 0 hits makes all requests to the domain wait."""
+) -> bool:
+    """What is None stays as it was. A window of 0 hits makes all requests to the domain wait.
+
+    This and the next two return whether a later request had already set all or part of it.
+    """
     rule: Rule = {}
     if windows is not None:
         rule["windows"] = _in_milliseconds(windows)
@@ -62,20 +68,30 @@ async def update_rule(
         rule["concurrency"] = concurrency
     if adaptive is not None:
         rule["adaptive"] = adaptive
-    await calls.set_rule(store, store.partition_of(domain), domain=domain, rule=rule)
+    return await _set_rule(store, domain, position, rule)
 
 
-async def remove_rule(store: Store, domain: str) -> None:
-    await calls.set_rule(store, store.partition_of(domain), domain=domain, rule=False)
+async def remove_rule(store: Store, domain: str, position: Position) -> bool:
+    return await _set_rule(store, domain, position, False)
 
 
-async def set_ban(store: Store, domain: str, *, banned: bool) -> None:
+async def set_ban(store: Store, domain: str, position: Position, *, banned: bool) -> bool:
     """A ban covers every queue at or under the name, so every partition has it."""
+    record = describe_position(position)
     for partition in store.partitions:
-        reply = await calls.set_rule(store, partition, domain=domain, ban=banned)
+        reply = await calls.set_rule(store, partition, domain=domain, record=record, ban=banned)
         more = not banned
         while more:
             more = (await calls.wake_banned(store, partition, before=reply["now"]))["more"]
+    return reply["superseded"]
+
+
+async def _set_rule(
+    store: Store, domain: str, position: Position, rule: Rule | Literal[False]
+) -> bool:
+    partition, record = store.partition_of(domain), describe_position(position)
+    reply = await calls.set_rule(store, partition, domain=domain, record=record, rule=rule)
+    return reply["superseded"]
 
 
 async def read_tuning(store: Store, domain: str, policy: Policy) -> Tuning:

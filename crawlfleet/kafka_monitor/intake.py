@@ -1,6 +1,9 @@
 """Takes one incoming record through validation to its plugin."""
 
+import heapq
 import logging
+from collections import defaultdict
+from collections.abc import Iterable
 
 from redis.exceptions import RedisError
 
@@ -31,7 +34,7 @@ class Intake:
 
     async def take(self, records: list[Incoming]) -> None:
         """Returns once Redis has the work of every record, or Kafka has its rejection."""
-        for record in records:
+        for record in _as_sent(records):
             self._heartbeat.count("total")
             fields: Record = {}
             try:
@@ -71,3 +74,11 @@ class Intake:
         }
         await self._sink.event(event)
         await keep_reply(self._context.store, fields, event)
+
+
+def _as_sent(records: list[Incoming]) -> Iterable[Incoming]:
+    """The partitions' records merged by their timestamps, with each partition still in order."""
+    partitions = defaultdict(list)
+    for record in records:
+        partitions[record.partition].append(record)
+    return heapq.merge(*partitions.values(), key=lambda record: record.timestamp)

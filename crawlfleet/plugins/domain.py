@@ -58,18 +58,21 @@ class DomainPlugin(Plugin):
         # Limits are kept per queue, so a host's name stands for the queue that it is in.
         domain = queue_domain(domain_pattern(fields["domain"]), context.settings.split_domains)
         if action == "domain-update":
-            await update_rule(
+            superseded = await update_rule(
                 store,
                 domain,
+                position,
                 windows=_windows(fields),
                 concurrency=fields.get("concurrency"),
                 adaptive=fields.get("adaptive"),
             )
         elif action == "domain-remove":
-            await remove_rule(store, domain)
+            superseded = await remove_rule(store, domain, position)
         else:
-            await set_ban(store, domain, banned=action == "blacklist-update")
+            superseded = await set_ban(store, domain, position, banned=action == "blacklist-update")
         reply = {name: fields[name] for name in ("action", "appid", "uuid", "domain")}
+        if superseded:
+            reply["superseded"] = True
         await super().handle(reply | {"applied_to": domain}, position, context, admission)
 
     async def respond(self, job: Job, context: Context) -> Record:

@@ -2,18 +2,26 @@
 -- In:  crawl, record, options, new_pass, lapse_ms; max_pages and expires if given (0 clears them)
 -- Out: opened {run, options (a number), uncounted}, unless the record was applied before;
 --      uncounted says that max_pages is new to a run that may have pages (count_pages.lua)
---@include opening
+--@include opening order
 
 if was_applied(input.crawl, input.record) then return reply({}) end
 
-local id = open_run(input.crawl, input.new_pass)
+local marks, id = key('crawl', input.crawl.key), current_run(input.crawl)
+if is_older(marks, 'stop', input.record) ~= false and call('HEXISTS', key('run', id), 'ended') == 1 then
+  -- These seeds were sent before the stop, so the stopped run counts them as skipped.
+  set_flag(id, 'finished', nil)
+else
+  id = open_run(input.crawl, input.new_pass)
+end
 local run_key = key('run', id)
 if (input.max_pages or 0) > 0 and call('HEXISTS', run_key, 'max_pages') == 0
     and call('HGET', run_key, 'opens') ~= '1' then
   call('HSET', run_key, 'uncounted', 1)
 end
 for flag, value in pairs({max_pages = input.max_pages, expires = input.expires}) do
-  set_flag(id, flag, value > 0 and value or nil)
+  if wins(marks, flag, input.record, tonumber(call('HGET', run_key, flag)) or 0, value) then
+    set_flag(id, flag, value > 0 and value or nil)
+  end
 end
 update_quota(id)
 call('ZADD', key('holds', id), input.record.hold == '' and '+inf' or now + input.lapse_ms,

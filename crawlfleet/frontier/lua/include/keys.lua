@@ -21,6 +21,7 @@
 -- cf/origin/<origin>       hash    robots.txt and failures (include/origins.lua); expires
 -- cf/rules                 hash    domain -> the operator's limits
 -- cf/bans                  hash    banned names, in every partition
+-- cf/order/<domain>        hash    which requests set its rule and ban (include/order.lua); expires
 -- cf/check                 zset    runs, scored by when the Redis monitor is to review them
 -- cf/outbox                stream  replies and events that are not yet on Kafka
 -- cf/unreadable            set     members that crawlfleet did not write
@@ -50,7 +51,8 @@
 -- cf/sketches/<run>        hash    digests of the phrases that trap defence has seen
 --
 -- In the crawl's home partition alone:
--- cf/crawl/<crawl>         hash    its current run, and how far each source has been applied
+-- cf/crawl/<crawl>         hash    its current run, how far each source has been applied, and the
+--                                  marks of include/order.lua
 -- cf/active                zset    "<crawl> <run>" of open runs, in lexical order
 -- cf/recent                zset    the 100 runs last opened or closed, scored by when
 -- cf/options/<run>         hash    number -> options, and their digest -> number
