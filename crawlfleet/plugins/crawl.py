@@ -93,9 +93,9 @@ class CrawlPlugin(Plugin):
         if fields.get("start"):
             seeding = replace(seeding, kind=Kind.START, seeds=[SeedUrl(START_URL)])
         elif not follows_links:
-            seeding = replace(
-                seeding, kind=Kind.SPIDER, payload={"dont_filter": True, "seed": True}
-            )
+            meta = {"meta": {"expires": seeding.expires}} if expires else {}
+            payload = {"dont_filter": True, "seed": True, **meta}
+            seeding = replace(seeding, kind=Kind.SPIDER, payload=payload)
         await add_seeds(context.store, admission, seeding, position)
 
     async def respond(self, job: Job, context: Context) -> Record:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from scrapy import Request, Spider
 
 from crawlfleet.crawler.job import LEVEL_STEP
+from crawlfleet.crawler.scrapy.crawl_meta import inherit_crawl_meta, without_crawl_meta
 from crawlfleet.crawler.scrapy.job_state import JobState
 from crawlfleet.crawler.scrapy.requests import to_payload
 from crawlfleet.crawler.scrapy.values import NotStorable
@@ -36,8 +37,10 @@ async def admit_children(state: JobState, spider: Spider) -> Counter[str]:
         if option := _refusal(state, url):
             skips[option] += 1
             continue
+        if state.request is not None:
+            inherit_crawl_meta(state.request, child)
         try:
-            payload = to_payload(child, spider)
+            payload = without_crawl_meta(job, to_payload(child, spider))
         except NotStorable as error:
             state.problems.append(f"the request for {url}: {error}")
             continue

@@ -9,6 +9,8 @@ from scrapy.spiders import SitemapSpider
 
 from crawlfleet.crawler.config import referer_for
 from crawlfleet.crawler.job import Job
+from crawlfleet.crawler.scrapy.crawl_meta import add_crawl_meta, without_crawl_meta
+from crawlfleet.crawler.scrapy.handler import BARE
 from crawlfleet.crawler.scrapy.values import NotStorable, load_value, store_value
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.utils.jsonio import Record
@@ -28,7 +30,7 @@ def to_request(job: Job, spider: Spider) -> Request:
     """Raises NotStorable if this spider lacks something that the payload names."""
     queued = job.request
     fields = _load(queued.payload, spider) if queued.payload else {}
-    if fields.pop("seed", False) or job.config.sends_body(queued):
+    if (seed := fields.pop("seed", False)) or job.config.sends_body(queued):
         fields |= {"method": job.options.method, "body": job.options.body}
         if isinstance(spider, SitemapSpider):
             fields.setdefault("callback", spider._parse_sitemap)
@@ -43,6 +45,8 @@ def to_request(job: Job, spider: Spider) -> Request:
         linked = queued.kind is Kind.LINK and queued.referer
         if referer := linked and referer_for(queued.referer, queued.url):
             fields.setdefault("headers", {})["Referer"] = referer
+    if not spider.settings[BARE]:
+        add_crawl_meta(job, fields.setdefault("meta", {}), seed=seed)
     return Request(queued.url, **fields)
 
 
@@ -66,7 +70,7 @@ def to_link_payload(job: Job, request: Request) -> Record | None:
         for name, values in dict.items(request.headers)
         if name not in _LINK_HEADERS and values != job.config.default_headers.get(name)
     }
-    return _stored({"meta": meta, "headers": _as_text(headers)}) or None
+    return without_crawl_meta(job, _stored({"meta": meta, "headers": _as_text(headers)})) or None
 
 
 def _stored(fields: Record) -> Record:

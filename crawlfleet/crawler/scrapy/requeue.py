@@ -7,6 +7,7 @@ from scrapy import Request, Spider
 from crawlfleet.crawler.fetch.redirects import follow_redirect, hop_to
 from crawlfleet.crawler.fetch.retries import retry
 from crawlfleet.crawler.job import Failed, Job, Outcome
+from crawlfleet.crawler.scrapy.crawl_meta import without_crawl_meta
 from crawlfleet.crawler.scrapy.job_state import JobState
 from crawlfleet.crawler.scrapy.requests import to_link_payload, to_payload
 from crawlfleet.frontier.requests import Kind, QueuedRequest
@@ -55,7 +56,7 @@ def _with_changes(
     job: Job, queued: QueuedRequest, request: Request, spider: Spider
 ) -> QueuedRequest:
     if queued.kind is Kind.SPIDER:
-        return replace(queued, payload=to_payload(request, spider))
+        return replace(queued, payload=without_crawl_meta(job, to_payload(request, spider)))
     # A seed's body may hold credentials, so it does not leave the seed's site.
     leaves = job.options.body is not None and site_at(queued.url) != site_at(job.request.url)
     becomes_get = job.config.sends_body(queued) and request.method != job.options.method.upper()
