@@ -1,5 +1,6 @@
 """What the parts of one crawler process share."""
 
+from crawlfleet.crawler.budgets.pages import PageMemory
 from crawlfleet.crawler.config import ConfigCache
 from crawlfleet.crawler.fetch.cookies import CookieStore
 from crawlfleet.crawler.fetch.fetcher import Fetcher
@@ -41,7 +42,8 @@ class Runtime:
         self.only_spider = isinstance(overflow, FileOverflow)
         self.store = store
         self.sink = sink
-        self.client = HttpClient(settings)
+        self.memory = PageMemory(settings, follows_links=follows_links)
+        self.client = HttpClient(settings, self.memory.received)
         self.resolver = Resolver(settings, store.redis)
         self.admission = Admission(store, settings, overflow)
         self.links = LinkAdmitter(settings, store, self.admission)
@@ -49,7 +51,13 @@ class Runtime:
         self.heartbeat = Heartbeat(store, "crawler", spiderid, self.leases.client.policy)
         self.configs = ConfigCache(store, settings, follows_links=follows_links)
         self.fetcher = Fetcher(
-            settings, store, self.admission, self.resolver, HttpTransport(self.client), self.leases
+            settings,
+            store,
+            self.admission,
+            self.resolver,
+            HttpTransport(self.client),
+            self.leases,
+            self.memory,
         )
         self.robots = RobotsTxt(settings, store, self.fetcher)
         self.cookies = CookieStore(store, self.admission)

@@ -85,6 +85,7 @@ class Worker:
                 self._fatal.set_exception(error)
         finally:
             self._runtime.leases.settle(lease.permit, settlement)
+            self._runtime.memory.release(lease.permit)
 
     async def _attempt(self, job: Job) -> Outcome:
         """The first check that has an outcome decides; with none, the spider gets the job."""

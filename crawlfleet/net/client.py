@@ -7,6 +7,7 @@ from collections.abc import Callable
 from crawlfleet.net.connection import Pool
 from crawlfleet.net.dialer import Dialer
 from crawlfleet.net.errors import FetchError
+from crawlfleet.net.large_body import Allowance
 from crawlfleet.net.parser import Reply, ReplyParser
 from crawlfleet.net.proxies import parse_proxy
 from crawlfleet.net.request import encode_request, split_url
@@ -21,7 +22,8 @@ _IDEMPOTENT = frozenset(("GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"))
 class HttpClient:
     """Follows no redirect, keeps no cookie, decompresses nothing and ignores the environment."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, allowance: Allowance | None = None) -> None:
+        self._allowance = allowance
         for number, proxy in enumerate(settings.proxies, 1):
             try:
                 parse_proxy(proxy)
@@ -84,7 +86,10 @@ class HttpClient:
                             target, addresses, via, verify=verify_tls
                         )
                     parser = ReplyParser(
-                        head_only=method == "HEAD", max_bytes=max_bytes, html_only=html_only
+                        head_only=method == "HEAD",
+                        max_bytes=max_bytes,
+                        html_only=html_only,
+                        allowance=self._allowance,
                     )
                     on_send()
                     try:
@@ -94,6 +99,9 @@ class HttpClient:
                         if connection.answered or not may_repeat or self._closed:
                             raise
                         connection, may_repeat = None, False
+                    except asyncio.CancelledError:
+                        parser.discard()
+                        raise
             if parser.reusable and not connection.closed:
                 self._pool.keep(key, connection)
                 connection = None

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from http.client import responses
 
 from crawlfleet.net.errors import FetchError
+from crawlfleet.net.large_body import LARGE_BYTES, Allowance, LargeBody
 
 MAX_HEAD_BYTES = 256 * 1024
 # This much of an unwanted body is read, which spares a new connection after a small one.
@@ -37,12 +38,21 @@ class Reply:
     ip: str | None = None
     seconds: float = 0.0
     """From sending the request to the reply's first byte."""
+    large_body: LargeBody | None = None
+    """In place of `body`, if that is large and the client has an allowance. Close it."""
 
 
 class ReplyParser:
     """`feed` it until it gives the reply, or call `end`. Both raise only FetchError."""
 
-    def __init__(self, *, head_only: bool, max_bytes: int, html_only: bool = False) -> None:
+    def __init__(
+        self,
+        *,
+        head_only: bool,
+        max_bytes: int,
+        html_only: bool = False,
+        allowance: Allowance | None = None,
+    ) -> None:
         self.reusable = False
         """Whether the connection can carry another request, once the reply is whole."""
         self._head_only = head_only
@@ -52,6 +62,9 @@ class ReplyParser:
         self._pending = b""
         self._reply: Reply | None = None
         self._body = bytearray()
+        self._size = 0
+        self._allowance = allowance
+        self._large: LargeBody | None = None
         self._keep_alive = self._chunked = self._last_chunk = False
         # Bytes to come in the body or the current chunk; None if the body runs until the close.
         self._left: int | None = None
@@ -59,7 +72,7 @@ class ReplyParser:
     @property
     def has_body(self) -> bool:
         """Whether any of the body has come."""
-        return bool(self._body)
+        return self._size > 0
 
     @property
     def has_length(self) -> bool:
@@ -98,6 +111,11 @@ class ReplyParser:
             whole = clean if self._left is None else not self._left
         self._keep_alive = False
         return self._finish(self._reply, truncated=not whole)
+
+    def discard(self) -> None:
+        """Let go of a body that nobody will read."""
+        if self._large:
+            self._large.close()
 
     def _read_head(self, head: bytes) -> None:
         line = _STATUS.match(head)
@@ -143,8 +161,7 @@ class ReplyParser:
             self._left = lengths.pop() if lengths else None
 
     def _read_plain(self, reply: Reply, data: bytes) -> Reply | None:
-        self._body += data[: self._left]
-        if len(self._body) > self._max_bytes:
+        if not self._add(data[: self._left]):
             return self._finish(reply, truncated=True)
         if self._left is None:
             return None
@@ -160,10 +177,9 @@ class ReplyParser:
         while at < len(data):
             if self._left:
                 part = data[at : at + self._left]
-                self._body += part
                 self._left -= len(part)
                 at += len(part)
-                if len(self._body) > self._max_bytes:
+                if not self._add(part):
                     return self._finish(reply, truncated=True)
                 continue
             end = data.find(b"\n", at, at + MAX_CHUNK_LINE)
@@ -184,8 +200,21 @@ class ReplyParser:
                 return self.end(clean=False)
         return None
 
+    def _add(self, part: bytes) -> bool:
+        """Whether all of it was within the limit."""
+        self._body += part[: self._max_bytes - self._size]
+        self._size += len(part)
+        if len(self._body) > LARGE_BYTES and self._allowance:
+            self._large = self._large or LargeBody(self._allowance)
+            self._large.add(self._body)
+            self._body = bytearray()
+        return self._size <= self._max_bytes
+
     def _finish(self, reply: Reply, *, truncated: bool) -> Reply:
-        del self._body[self._max_bytes :]
-        reply.body, reply.truncated = bytes(self._body), truncated
+        if self._large:
+            self._large.add(self._body)
+        else:
+            reply.body = bytes(self._body)
+        reply.large_body, reply.truncated = self._large, truncated
         self.reusable = self._keep_alive and not truncated
         return reply

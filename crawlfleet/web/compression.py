@@ -1,6 +1,5 @@
 """Undoes `Content-Encoding` in bounded memory, and keeps what came of a broken stream."""
 
-import asyncio
 import sys
 import zlib
 from collections.abc import Callable, Generator, Sequence
@@ -21,8 +20,6 @@ _MAX_CODINGS = 5
 # Deflate expands about a thousandfold at most, so one step of input bounds one piece of output.
 _STEP = 4096
 _PIECE = 256 * 1024
-# The most input and output that is worked on in the event loop.
-_QUICK_INPUT, _QUICK_OUTPUT = 128 * 1024, 1024 * 1024
 
 Pieces = Generator[bytes, None, bool]
 """Yields the output, then returns whether the stream ended as it should."""
@@ -41,17 +38,6 @@ def decompress(body: bytes, content_encodings: Sequence[bytes], limit: int) -> t
         body, cut = _undo(coding, body, limit)
         truncated |= cut
     return body[:limit], truncated or len(body) > limit
-
-
-async def decompress_gently(
-    body: bytes, content_encodings: Sequence[bytes], limit: int
-) -> tuple[bytes, bool]:
-    """As `decompress`, but in a thread if the body is large or proves to be."""
-    if len(body) <= _QUICK_INPUT:
-        content, cut = decompress(body, content_encodings, min(limit, _QUICK_OUTPUT))
-        if not cut:
-            return content, False
-    return await asyncio.to_thread(decompress, body, content_encodings, limit)
 
 
 def inflate(body: bytes) -> Pieces:

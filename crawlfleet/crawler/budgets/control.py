@@ -9,7 +9,7 @@ from typing import NoReturn
 from crawlfleet.crawler.budgets import machine
 from crawlfleet.crawler.budgets.gauges import Gauge, LagGauge, MemoryGauge, RateGauge
 from crawlfleet.crawler.runtime import Runtime
-from crawlfleet.utils.settings import MIB, Settings
+from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import first_of
 
 logger = logging.getLogger(__name__)
@@ -28,8 +28,7 @@ async def keep_budgets(runtime: Runtime) -> None:
     settings, client = runtime.settings, runtime.client
     most, idle = share_sockets(settings)
     client.limit_idle(idle)
-    memory = settings.memory_mb * MIB if settings.memory_mb else machine.memory_bytes() // 2
-    gauges: list[Gauge] = [MemoryGauge(memory, most)]
+    gauges: list[Gauge] = [MemoryGauge(runtime.memory, most)]
     if settings.cpu_percent < 100:
         reason = f"CPU_PERCENT ({settings.cpu_percent:g})"
         gauges.append(RateGauge(reason, time.process_time, settings.cpu_percent / 100, most))
@@ -73,6 +72,8 @@ async def _steer(runtime: Runtime, gauges: list[Gauge], most: int) -> NoReturn:
         leases.set_capacity(room)
         if room < most and in_flight >= room:
             reason, bound_at, since = gauges[tightest].reason, now, since or now
+        elif runtime.memory.has_waiters:
+            reason, bound_at, since = runtime.memory.reason, now, since or now
         elif now - bound_at > SHOWN_SECONDS:
             reason = since = None
         # A moment's wait, as at the start, is no news.

@@ -9,9 +9,10 @@ from typing import NoReturn, Protocol
 
 import psutil
 
+from crawlfleet.crawler.budgets.pages import PageMemory
 from crawlfleet.streams.errors import KafkaUnavailable
 from crawlfleet.streams.threads import Worker
-from crawlfleet.utils.settings import MIB, Settings
+from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import wait_for_event
 
 logger = logging.getLogger(__name__)
@@ -77,13 +78,15 @@ class RateGauge:
 class MemoryGauge:
     """Never leaves less than one lease: memory that is not given back must not end the crawl."""
 
-    def __init__(self, limit: int, most: int) -> None:
-        self.reason = f"MEMORY_MB ({limit // MIB})"
-        self._limit, self._most = limit, most
+    def __init__(self, pages: PageMemory, most: int) -> None:
+        self.reason = pages.reason
+        self._pages, self._limit, self._most = pages, pages.limit, most
         self._process = psutil.Process()
 
     def room(self, in_flight: int) -> int:
-        free = 1 - self._process.memory_info().rss / self._limit
+        used = self._process.memory_info().rss
+        self._pages.offer(int(self._limit * MEMORY_NEAR) - used)
+        free = 1 - used / self._limit
         return max(1, min(self._most, int(self._most * free / (1 - MEMORY_NEAR))))
 
 

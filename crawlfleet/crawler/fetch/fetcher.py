@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from dataclasses import replace
 
+from crawlfleet.crawler.budgets.pages import PageMemory
 from crawlfleet.crawler.fetch.pace import pace_after_error, pace_after_reply
-from crawlfleet.crawler.fetch.transport import FetchRequest, Transport, header_values
+from crawlfleet.crawler.fetch.transport import FetchRequest, Transport
 from crawlfleet.crawler.leases import LeaseManager
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.leases import Permit
@@ -16,7 +16,6 @@ from crawlfleet.net.client import Reply
 from crawlfleet.net.errors import FetchError
 from crawlfleet.net.resolver import Resolver
 from crawlfleet.utils.settings import Settings
-from crawlfleet.web.compression import decompress_gently
 from crawlfleet.web.urls import host_of
 
 _UNREACHABLE = ("connect", "timeout", "dns")
@@ -42,6 +41,7 @@ class Fetcher:
         resolver: Resolver,
         transport: Transport,
         leases: LeaseManager,
+        memory: PageMemory,
     ) -> None:
         self._settings = settings
         self._store = store
@@ -49,6 +49,7 @@ class Fetcher:
         self._resolver = resolver
         self._transport = transport
         self._leases = leases
+        self._memory = memory
 
     async def fetch(
         self,
@@ -57,6 +58,7 @@ class Fetcher:
         transport: Transport | None = None,
         *,
         report_origin: bool = False,
+        borrowed: bool = False,
     ) -> Reply:
         """Raises FetchError or NotSent. With `report_origin`, the result counts for the origin."""
         try:
@@ -69,7 +71,7 @@ class Fetcher:
         if report_origin and reply.status == 503:
             news = self.origin_failure("unavailable", "the site keeps answering 503")
         self._leases.report_fetched(permit, {**pace_after_reply(reply), **news})
-        return await _decompressed(reply, request.max_bytes)
+        return await self._memory.load(reply, request.max_bytes, None if borrowed else permit)
 
     async def fetch_unqueued(
         self, request: FetchRequest, patience: float, transport: Transport | None = None
@@ -78,7 +80,7 @@ class Fetcher:
         domain = self._admission.domain_of(request.url)
         while permit := await self._leases.borrow(domain, patience):
             try:
-                return await self.fetch(permit, request, transport)
+                return await self.fetch(permit, request, transport, borrowed=True)
             except NotSent as error:
                 await asyncio.sleep(error.seconds)
             finally:
@@ -115,11 +117,3 @@ class Fetcher:
             self._leases.report_fetched(permit, {"address_wait": seconds * 1000})
             raise NotSent(seconds)
         await asyncio.sleep(seconds)
-
-
-async def _decompressed(reply: Reply, limit: int) -> Reply:
-    codings = header_values(reply, b"content-encoding")
-    if not codings:
-        return reply
-    body, cut = await decompress_gently(reply.body, codings, limit)
-    return replace(reply, body=body, truncated=reply.truncated or cut)

@@ -83,6 +83,10 @@ class JobState:
         """The request's URL in its normal form; None if it is not http or https."""
         return request.url if request.url == self.job.request.url else resolve(request.url)
 
+    def forget_page(self) -> None:
+        """Idle connections and timers keep the context that they were made in, and so this."""
+        self.download = self.downloader_result = self.page = None
+
     def release_permit(self) -> None:
         """Let other requests have the lease's share of the domain's limits, if it is unused."""
         if not self.permit_used:

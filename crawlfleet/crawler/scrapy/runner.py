@@ -65,6 +65,13 @@ class SpiderRunner:
         dict.update(request.headers, headers)
         self._running[request] = state = self._begin(job, request)
         try:
+            return await self._run_request(state, request)
+        finally:
+            state.forget_page()
+
+    async def _run_request(self, state: JobState, request: Request) -> Outcome:
+        job = state.job
+        try:
             self._engine.crawl(request)
             if not state.scheduled:
                 return Skipped("offsite")
