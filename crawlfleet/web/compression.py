@@ -31,13 +31,17 @@ def decompress(body: bytes, content_encodings: Sequence[bytes], limit: int) -> t
     `content_encodings` are the header's values. A coding that is unknown, or that the body is
     not in, is passed over.
     """
-    names = (name.strip() for name in b",".join(content_encodings).lower().split(b","))
-    codings = [name for name in names if name in _DECODERS]
     truncated = False
-    for coding in reversed(codings[-_MAX_CODINGS:]):
+    for coding in reversed(known_codings(content_encodings)[-_MAX_CODINGS:]):
         body, cut = _undo(coding, body, limit)
         truncated |= cut
     return body[:limit], truncated or len(body) > limit
+
+
+def known_codings(content_encodings: Sequence[bytes]) -> list[bytes]:
+    """The codings in the header's values that can be undone."""
+    names = (name.strip() for name in b",".join(content_encodings).lower().split(b","))
+    return [name for name in names if name in _DECODERS]
 
 
 def inflate(body: bytes) -> Pieces:

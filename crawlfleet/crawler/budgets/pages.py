@@ -17,7 +17,7 @@ from crawlfleet.crawler.fetch.transport import header_values
 from crawlfleet.net.client import Reply
 from crawlfleet.net.large_body import LARGE_BYTES, Allowance
 from crawlfleet.utils.settings import MIB, Settings
-from crawlfleet.web.compression import decompress
+from crawlfleet.web.compression import decompress, known_codings
 
 # For each byte of a body: itself, its text at up to four bytes a character, its record as JSON,
 # and the copies made on the way to a file or to Kafka. A user's spider builds a DOM as well.
@@ -59,6 +59,7 @@ class PageMemory:
         A download that another page is waiting for must have no `holder`, and never waits.
         """
         codings, large = header_values(reply, b"content-encoding"), reply.large_body
+        codings = codings and known_codings(codings)
         size = large.size if large else len(reply.body)
         if not codings and not large:
             if size > UNCOUNTED_BYTES:
