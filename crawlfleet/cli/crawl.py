@@ -15,6 +15,7 @@ from crawlfleet.cli.messages import counted, tell
 from crawlfleet.cli.options import SpiderOption
 from crawlfleet.cli.progress import Progress
 from crawlfleet.local.crawl import LocalCrawl
+from crawlfleet.local.output import Output, refuse_inputs
 from crawlfleet.plugins.summary import summarise
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError, UsageError
@@ -100,8 +101,8 @@ def crawl(
         raise UsageError(f"WARC is written compressed; name the file {output}.gz")
     if output == Path("-"):
         output = None
-    if output and file and output.exists() and output.resolve() == Path(file).resolve():
-        raise UsageError(f"{output} is both --urls and --output; write to another file")
+    spider_file = spider and spider.partition(":")[0]
+    refuse_inputs(output, {"--urls": file, "--cookies": cookies, "--spider": spider_file})
     settings = load_settings(rate=rate)
     flags = {
         "maxdepth": depth,
@@ -136,6 +137,7 @@ def crawl(
             keep=state is not None,
             follows_links=source.follows_links,
         )
+        stack.callback(_tell_remark, local.output)
         stack.callback(local.stop)
         try:
             local.start(workers)
@@ -147,7 +149,7 @@ def crawl(
             if state and progress.totals:
                 tell("Run the same command to resume.")
             raise
-    progress.summarise(f"Wrote {output}" if output else "Done")
+    progress.summarise(f"Wrote {output}" if local.output.written else "Done")
     if source.bad_lines:
         tell(f"{counted(source.bad_lines, 'bad line')} left out; see above")
     incomplete = source.bad_lines or (progress.totals and summarise(progress.totals).is_incomplete)
@@ -156,6 +158,11 @@ def crawl(
         raise typer.Exit(INCOMPLETE)
     if not progress.totals or not progress.totals.crawled:
         raise CrawlfleetError("no page could be fetched; the failure records say why")
+
+
+def _tell_remark(output: Output) -> None:
+    if output.remark:
+        tell(output.remark)
 
 
 def _spider_kind(spec: str | None) -> SpiderKind:

@@ -12,6 +12,7 @@ from crawlfleet.frontier.nodes import live_nodes
 from crawlfleet.frontier.store import open_store
 from crawlfleet.local.child import Child
 from crawlfleet.local.kafka_server import KafkaServer
+from crawlfleet.local.private_folder import make_private
 from crawlfleet.local.redis_server import RedisServer
 from crawlfleet.local.supervisor import Supervisor
 from crawlfleet.streams.topics import ensure_topics
@@ -30,6 +31,7 @@ class Cluster:
     def __init__(
         self, settings: Settings, directory: Path, *, kafka_port: int, redis_port: int
     ) -> None:
+        self._directory = directory
         self.redis = RedisServer(directory / "redis", port=redis_port, persist=True)
         self.kafka = KafkaServer(directory / "kafka", port=kafka_port)
         # Whatever the user has set for a cluster elsewhere does not hold for this one.
@@ -45,6 +47,7 @@ class Cluster:
 
     def start(self, services: Sequence[str]) -> None:
         """Return once the servers and a process for each of these commands are serving."""
+        make_private(self._directory, "redis", "kafka")
         self._supervisor.start(self.redis, self.kafka)
         self.redis.wait_until_ready()
         self.kafka.wait_until_ready()

@@ -16,12 +16,13 @@ from crawlfleet.frontier.runs import Run, Totals, current_run, read_totals
 from crawlfleet.frontier.store import Store, open_store
 from crawlfleet.local import worker
 from crawlfleet.local.forked_child import ForkableChild, can_fork
+from crawlfleet.local.output import Output
+from crawlfleet.local.private_folder import make_private
 from crawlfleet.local.redis_server import RedisServer
 from crawlfleet.local.supervisor import ChildFailed, Supervisor
 from crawlfleet.plugins.base import Context
 from crawlfleet.plugins.crawl import CrawlPlugin
 from crawlfleet.redis_monitor.service import run_redis_monitor
-from crawlfleet.streams.errors import output_error
 from crawlfleet.streams.file_overflow import FileOverflow
 from crawlfleet.streams.threads import in_thread
 from crawlfleet.utils.config import as_environment
@@ -67,7 +68,7 @@ class LocalCrawl:
     ) -> None:
         self._follows_links = follows_links
         self._directory = directory
-        self._output = output
+        self.output = Output(output, directory, durable=keep)
         self._spider = spider
         self._keep = keep
         self._grace = _GRACE_SECONDS
@@ -78,6 +79,7 @@ class LocalCrawl:
 
     def start(self, workers: int) -> None:
         """Start Redis, and prepare that many crawler processes. Call it before any event loop."""
+        make_private(self._directory, "redis", "overflow")
         self._redis.start()
         own: dict[str, object] = {"redis_url": self._redis.url, "lag_group": ""}
         own |= dict.fromkeys(("retention_seconds", "remember_seconds"), _FOR_EVER)
@@ -103,6 +105,7 @@ class LocalCrawl:
             for child in self._workers:
                 child.finish(0)
             self._redis.stop()
+            self.output.close()
 
     async def _crawl(
         self, crawl: Crawl, requests: Iterator[Record], show: Callable[[Totals], None]
@@ -110,8 +113,7 @@ class LocalCrawl:
         settings, end = self._settings, _EndSignal()
         async with open_store(settings.redis_url) as store:
             run = await current_run(store, crawl)
-            if run is None:
-                self._empty_output()
+            self.output.claim(new_crawl=run is None)
             await upkeep.reclaim(store, 0, settings.lease_seconds, everything=True)
             show(await read_totals(store, run.id if run else None))
             self._supervisor.start(*self._workers)
@@ -124,8 +126,9 @@ class LocalCrawl:
                     await wait_for_event(end.seen, _CHECK_SECONDS)
                     fed = feeding.done() and feeding.result() is None
                     run = await current_run(store, crawl)
-                    show(await read_totals(store, run.id if run else None))
+                    show(totals := await read_totals(store, run.id if run else None))
                     if fed and (run is None or run.closed):
+                        await self.output.finish(has_pages=totals.crawled > 0)
                         return
 
             try:
@@ -177,7 +180,7 @@ class LocalCrawl:
                 raise
 
     def _worker_arguments(self) -> list[str]:
-        arguments = [str(self._directory), str(self._output or ""), self._spider or ""]
+        arguments = [str(self._directory), str(self.output.path or ""), self._spider or ""]
         return [*arguments, "durable"] if self._keep else arguments
 
     def _worker(self) -> ForkableChild:
@@ -193,11 +196,3 @@ class LocalCrawl:
                 UsageError.exit_code,
             ],
         )
-
-    def _empty_output(self) -> None:
-        # Opening a named pipe would end its reader.
-        if self._output and not self._output.is_fifo():
-            try:
-                self._output.write_bytes(b"")
-            except OSError as error:
-                raise output_error(self._output, error) from None

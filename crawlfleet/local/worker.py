@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 from crawlfleet.frontier.store import open_store
+from crawlfleet.local.output import open_sink
 from crawlfleet.streams.file_overflow import FileOverflow
-from crawlfleet.streams.file_sink import FileSink
 from crawlfleet.streams.interfaces import Sink
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError
@@ -55,14 +55,9 @@ async def _work(
     with permanent_imports():
         from crawlfleet.crawler.service import run_crawler
 
-    kind = FileSink
-    if output and output.name.lower().endswith(".warc.gz"):
-        from crawlfleet.storage.warc_sink import WarcSink
-
-        kind = WarcSink
     async with (
         open_store(settings.redis_url, service=True) as store,
-        kind(output, directory / "output.lock", durable=durable) as sink,
+        open_sink(output, directory, durable=durable) as sink,
     ):
         overflow = FileOverflow(directory / "overflow", durable=durable)
         await run_crawler(settings, store, _Explaining(sink), overflow, spider)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from crawlfleet.streams.held_output import HeldOutput
 from crawlfleet.streams.line_file import LineFile
 from crawlfleet.streams.shared_file import SharedFile
 from crawlfleet.streams.threads import Worker, briefly
@@ -22,7 +23,9 @@ class FileSink:
     _file_type: type[SharedFile] = LineFile
 
     def __init__(self, path: Path | None, lock: Path, *, durable: bool = False) -> None:
-        self._file = self._file_type(path, lock, durable=durable)
+        file = self._file_type(path, lock, durable=durable)
+        self._file = HeldOutput(file, path, lock, durable=durable)
+        self._has_page = False
         self._waiting: list[tuple[bytes, asyncio.Future[None]]] = []
         self._writing: asyncio.Task[None] | None = None
 
@@ -44,14 +47,22 @@ class FileSink:
         await briefly(closed)
 
     async def page(self, record: Record) -> None:
+        self._has_page = True
+        await self._write(record)
+
+    async def event(self, record: Record) -> None:
+        await self._write(record | {"server_time": int(time.time())})
+
+    async def replace_old_output(self) -> None:
+        """Do what the first page would have done."""
+        await self._worker.run(partial(self._file.append, b"", has_page=True))
+
+    async def _write(self, record: Record) -> None:
         written = asyncio.get_running_loop().create_future()
         self._waiting.append((encode_page(record), written))
         if self._writing is None:
             self._writing = asyncio.create_task(self._write_waiting())
         await written
-
-    async def event(self, record: Record) -> None:
-        await self.page(record | {"server_time": int(time.time())})
 
     async def _write_waiting(self) -> None:
         """Lines that arrive during one write make up the next."""
@@ -60,7 +71,7 @@ class FileSink:
             failure = None
             try:
                 lines = b"\n".join([*(line for line, _ in batch), b""])
-                await self._worker.run(partial(self._file.append, lines))
+                await self._worker.run(partial(self._file.append, lines, has_page=self._has_page))
             except Exception as error:
                 failure = error
             for _, written in batch:

@@ -1,0 +1,127 @@
+"""The file that `crawl -o` names: one crawl writes it, and an old one stays until a page comes."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from crawlfleet.streams.errors import OutputError, output_error
+from crawlfleet.streams.file_sink import FileSink
+from crawlfleet.streams.held_output import held_path, is_plain_file
+from crawlfleet.utils.errors import UsageError
+
+
+def open_sink(output: Path | None, directory: Path, *, durable: bool) -> FileSink:
+    """The sink of the format that the output's name asks for. None is standard output."""
+    kind = FileSink
+    if output and output.name.lower().endswith(".warc.gz"):
+        # Importing warcio is slow.
+        from crawlfleet.storage.warc_sink import WarcSink
+
+        kind = WarcSink
+    return kind(output, _lock_in(directory), durable=durable)
+
+
+def refuse_inputs(output: Path | None, inputs: Mapping[str, str | Path | None]) -> None:
+    """Raises UsageError if the output is, under any name, the file of one of these flags."""
+    for flag, name in inputs.items():
+        with suppress(OSError):
+            if output and name and output.is_file():
+                source = os.fstat(0) if name == "-" else os.stat(name)
+                if os.path.samestat(source, output.stat()):
+                    raise UsageError(f"{output} is both {flag} and --output; write to another file")
+
+
+class Output:
+    """Call `claim` before the crawlers start, and `close` once they have ended."""
+
+    def __init__(self, path: Path | None, directory: Path, *, durable: bool) -> None:
+        self.path = path
+        self.written = False
+        """After `close`: whether this command has written to `path`."""
+        self.remark = ""
+        """After `close`: what the user must know of a file that was not written."""
+        self._directory = directory
+        self._durable = durable
+        self._held = held_path(_lock_in(directory))
+        self._descriptor: int | None = None
+        self._is_ours = False
+        self._before = (0, 0)
+
+    def claim(self, *, new_crawl: bool) -> None:
+        """Raises OutputError if the file cannot be written, or another crawl is writing it."""
+        path = self.path
+        if path is None:
+            return
+        try:
+            existed = path.exists()
+            # Opening a named pipe would end its reader.
+            if existed and not is_plain_file(path) and not path.is_dir():
+                return
+            self._descriptor = self._lock(path)
+            self._is_ours, self._before = not existed, self._size_and_time()
+            if new_crawl and self._before[0]:
+                self._held.touch(0o600)
+        except OSError as error:
+            raise output_error(error.filename or path, error) from None
+
+    async def finish(self, *, has_pages: bool) -> None:
+        """The crawl has ended. If its pages gave no item, the old items must not pass for new."""
+        if has_pages and self._held.exists():
+            async with open_sink(self.path, self._directory, durable=self._durable) as sink:
+                await sink.replace_old_output()
+        self._is_ours &= not has_pages
+
+    def close(self) -> None:
+        if self.path is None or self._descriptor is None:
+            self.written = self.path is not None
+            return
+        try:
+            after = self._size_and_time()
+            self.written = after != self._before
+            if self._held.exists() and not self.written:
+                self.remark = f"No page came, so {self.path} is left as it was."
+                self.remark += self._save_failures(self.path)
+            elif self._is_ours and not after[0]:
+                with suppress(OSError):
+                    self.path.unlink()
+                self.written, self.remark = False, f"There was nothing to write to {self.path}."
+            elif not self.written:
+                self.remark = f"There was nothing to add to {self.path}."
+        finally:
+            os.close(self._descriptor)
+
+    def _lock(self, path: Path) -> int:
+        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            raise OutputError(
+                f"another crawl is writing {path}; wait for it to end, or choose another file"
+            ) from None
+        except OSError:
+            # Some network file systems have no locks.
+            pass
+        return descriptor
+
+    def _size_and_time(self) -> tuple[int, int]:
+        assert self._descriptor is not None
+        status = os.fstat(self._descriptor)
+        return status.st_size, status.st_mtime_ns
+
+    def _save_failures(self, path: Path) -> str:
+        if not self._held.stat().st_size:
+            return ""
+        copy = path.with_name(f"{path.name}.failures")
+        try:
+            shutil.copyfile(self._held, copy)
+        except OSError as error:
+            return f" The failure records could not be saved as {copy}: {error.strerror}."
+        return f" The failure records are in {copy}."
+
+
+def _lock_in(directory: Path) -> Path:
+    return directory / "output.lock"
