@@ -8,7 +8,7 @@ import typer
 from pydantic import ByteSize, Field, TypeAdapter
 
 from crawlfleet.storage.destination import Destination
-from crawlfleet.storage.drafts import JsonLinesDraft, WarcDraft
+from crawlfleet.storage.drafts import JsonLinesDraft, RedactedJsonLinesDraft, WarcDraft
 from crawlfleet.storage.rotation import Rotation
 from crawlfleet.storage.service import run_store
 from crawlfleet.storage.tree import Tree
@@ -79,7 +79,8 @@ def store(
         if format is Format.TREE:
             writer = Tree(destination)
         else:
-            kind = WarcDraft if format is Format.WARC else JsonLinesDraft
+            lines = RedactedJsonLinesDraft if settings.redact_secrets else JsonLinesDraft
+            kind = WarcDraft if format is Format.WARC else lines
             writer = Rotation(destination, kind, max_bytes, rotate_seconds)
         # One fixed name would split the pages between two stores that each want them all.
         own = f"{topic}.store.{format}.{destination.identity}"

@@ -12,12 +12,13 @@ from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.frontier.runs import StoredConfig, read_config
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils.recent import Recent
+from crawlfleet.utils.redaction import CREDENTIAL_NAME
 from crawlfleet.utils.settings import Settings
 from crawlfleet.web.compression import ACCEPT_ENCODING
 from crawlfleet.web.cookies import Cookie
 from crawlfleet.web.domains import site_at, site_of
 from crawlfleet.web.scope import Scope
-from crawlfleet.web.urls import normal_host, origin_of, without_login
+from crawlfleet.web.urls import drops_tls, normal_host, origin_of, without_login
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +29,8 @@ Headers = dict[bytes, list[bytes]]
 
 # Any other header of a request may be a credential.
 _HARMLESS = (b"Accept", b"Accept-Encoding", b"Accept-Language", b"User-Agent")
-_CREDENTIAL = re.compile(rb"auth|cookie|token|key|session|secret|jwt|user$|pass", re.I)
+_CREDENTIAL = re.compile(CREDENTIAL_NAME.encode(), re.I)
+_TLS = "https://"
 
 
 class CrawlConfig:
@@ -61,10 +63,24 @@ class CrawlConfig:
         self.has_credentials = bool(options.login or options.cookies or options.body) or any(
             _CREDENTIAL.search(name) for name in self._given_at_home
         )
+        self._has_secrets = self.has_credentials or self._given_at_home != self._given_away
+        self._has_secrets |= options.body is not None
 
     def given_headers(self, request: QueuedRequest, url: str) -> Headers:
         """The seed's own headers that may go to `url`, which is or was found from `request`."""
-        return self._given_away if self.home_after(request, url) else self._given_at_home
+        return self._given_at_home if self.is_at_home(request, url) else self._given_away
+
+    def is_at_home(self, request: QueuedRequest, url: str) -> bool:
+        """Whether the seed's credentials, if it has any, may go to `url`."""
+        home = self.home_after(request, url)
+        return not home or site_at(url) == (
+            home.removeprefix(_TLS) if url.startswith(_TLS) else home
+        )
+
+    def lacks_tls(self, request: QueuedRequest, url: str) -> bool:
+        """Whether `url` is on the site of an https seed with credentials, but is plain http."""
+        home = self.home_after(request, url)
+        return bool(home) and home == _TLS + site_at(url)
 
     def sends_body(self, request: QueuedRequest) -> bool:
         """Whether the seed's `method` and `body` apply."""
@@ -91,10 +107,14 @@ class CrawlConfig:
 
     def home_after(self, parent: QueuedRequest, url: str) -> str:
         """The `home` of a request for `url` that `parent` led to."""
-        if len(self._given_at_home) == len(self._given_away):
+        if not (self._has_secrets or parent.home or "@" in parent.url.split("/", 3)[2]):
             return ""
-        home = parent.home or site_at(parent.url)
-        return "" if site_at(url) == home else home
+        home = parent.home or _as_home(parent.url)
+        return "" if _as_home(url) == home else home
+
+
+def _as_home(url: str) -> str:
+    return _TLS + site_at(url) if url.startswith(_TLS) else site_at(url)
 
 
 def _headers_in(options: Options) -> Headers:
@@ -168,4 +188,4 @@ def referer_for(page: str, url: str) -> str:
     origin = origin_of(page)
     if len(page) <= MAX_REFERER and origin_of(url) == origin:
         return without_login(page)
-    return "" if page.startswith("https:") and url.startswith("http:") else origin + "/"
+    return "" if drops_tls(page, url) else origin + "/"

@@ -17,6 +17,7 @@ from crawlfleet.net.client import HttpClient
 from crawlfleet.net.resolver import Resolver
 from crawlfleet.streams.file_overflow import FileOverflow
 from crawlfleet.streams.interfaces import Overflow, Sink
+from crawlfleet.streams.redacting_sink import RedactingSink
 from crawlfleet.utils.settings import Settings
 
 
@@ -41,7 +42,7 @@ class Runtime:
         # Under `crawl`, no crawler of another spider can ever join.
         self.only_spider = isinstance(overflow, FileOverflow)
         self.store = store
-        self.sink = sink
+        self.sink = RedactingSink(sink) if settings.redact_secrets else sink
         self.memory = PageMemory(settings, follows_links=follows_links)
         self.client = HttpClient(settings, self.memory.received)
         self.resolver = Resolver(settings, store.redis)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from crawlfleet.crawler.config import Headers
 from crawlfleet.crawler.fetch.fetcher import NotSent
+from crawlfleet.crawler.fetch.redirects import went_without_credentials
 from crawlfleet.crawler.job import (
     FATAL,
     Again,
@@ -168,6 +169,8 @@ class Worker:
         if job.lease.capped and not (isinstance(outcome, Continued) and outcome.passed_on):
             has_record = isinstance(outcome, Delivered | Failed)
             await close_ticket(self._runtime.store, job.request, spent=has_record)
+        if isinstance(outcome, Delivered | Skipped) and went_without_credentials(job):
+            outcome = replace(outcome, notes=[*outcome.notes, "credentials_withheld"])
         settlement = _settlement(outcome)
         if again := next_visit(job, outcome):
             settlement.update(_settlement(again))

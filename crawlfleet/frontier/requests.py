@@ -61,7 +61,10 @@ class QueuedRequest:
     as_get: bool = False
     """A redirect has dropped the seed's method and body."""
     home: str = ""
-    """The seed's site, once a request with credentials has left it."""
+    """The site of a seed with credentials, if this URL has another site or scheme.
+
+    `https://` stands before it if that was the seed's scheme.
+    """
     site: str = ""
     """For a sitemap, the site that named it."""
     stale_template: str = ""

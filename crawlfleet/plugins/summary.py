@@ -52,6 +52,10 @@ _CAUSES = {
         "lapse(s) of the login that were noticed late, so a few pages may be what a stranger sees; "
         "give a login.success in --request that every page shows while logged in"
     ),
+    "credentials_withheld": _Cause(
+        "page(s) asked for as a stranger, since an https seed's credentials are not sent over "
+        "http; give the https URLs as seeds, or an http seed if they may travel unencrypted"
+    ),
     "likely_file": _Cause(
         "link(s) taken for files unasked, as the first in their folder were; deny_extensions in "
         "--request names exactly what to leave out",

@@ -12,6 +12,7 @@ from crawlfleet.storage.entries import read_entry, read_object
 from crawlfleet.storage.warc import warc_records, warcinfo
 from crawlfleet.streams.consumer import Incoming
 from crawlfleet.utils.jsonio import encode
+from crawlfleet.utils.redaction import redact
 
 
 class Draft(ABC):
@@ -75,3 +76,13 @@ class JsonLinesDraft(Draft):
     def end(self) -> None:
         self.file.write(self._gzip.flush())
         super().end()
+
+
+class RedactedJsonLinesDraft(JsonLinesDraft):
+    """The same, under REDACT_SECRETS."""
+
+    def _render(self, value: bytes) -> bytes:
+        record = read_object(value)
+        if record and (redacted := redact(record, every_cookie=True)) is not record:
+            value = encode(redacted)
+        return super()._render(value)

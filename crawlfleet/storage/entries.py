@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, NoReturn, TypeVar
 
 from crawlfleet.utils.jsonio import Record, encode
+from crawlfleet.utils.redaction import redact
 
 T = TypeVar("T")
 
@@ -20,7 +21,7 @@ class StoredPage:
     """A page's record, taken apart into what the archive formats write."""
 
     value: bytes = field(repr=False)
-    """The record as it came."""
+    """The whole record."""
     description: bytes = field(repr=False)
     """The record without its body."""
     url: str
@@ -40,7 +41,7 @@ class StoredPage:
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """Anything but a page. It is kept as it came."""
+    """Anything but a page. It is kept whole."""
 
     kind: Literal["item", "failure", "other"]
     value: bytes = field(repr=False)
@@ -52,11 +53,13 @@ Entry = StoredPage | Note
 
 
 def read_entry(value: bytes) -> Entry:
-    """Never raises: what is not a well-formed record of ours is a note of kind `other`."""
+    """Without its secrets. Never raises: a malformed record is a note of kind `other`."""
     try:
         record = read_object(value)
         if record is None:
             return Note("other", value)
+        if (redacted := redact(record)) is not record:
+            record, value = redacted, encode(redacted)
         url = _typed(record["url"] or "", str)
         if "item" in record:
             return Note("item", value, url, read_time(record["timestamp"]))

@@ -4,6 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
+from crawlfleet.utils.redaction import without_logins
 from crawlfleet.utils.settings import Settings
 
 
@@ -15,11 +16,18 @@ def configure_logging(settings: Settings, role: str, *, quiet: bool = False) -> 
         logging.captureWarnings(True)
     else:
         line = f"%(asctime)s %(levelname)s {role}: %(message)s"
-        handler.setFormatter(logging.Formatter(line, "%Y-%m-%d %H:%M:%S"))
+        handler.setFormatter(_TextFormatter(line, "%Y-%m-%d %H:%M:%S"))
     level = logging.DEBUG if settings.log_level == "DEBUG" else logging.WARNING
     logging.basicConfig(level=level, handlers=[handler])
     if not quiet or settings.log_level != "INFO":
         logging.getLogger("crawlfleet").setLevel(settings.log_level)
+
+
+class _TextFormatter(logging.Formatter):
+    """Leaves out URLs' logins, which Scrapy's messages and tracebacks would show."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return without_logins(super().format(record))
 
 
 class _JsonFormatter(logging.Formatter):
@@ -36,8 +44,8 @@ class _JsonFormatter(logging.Formatter):
             "service": self._role,
             "pid": record.process,
             "logger": record.name,
-            "message": record.getMessage(),
+            "message": without_logins(record.getMessage()),
         }
         if record.exc_info:
-            fields["exception"] = self.formatException(record.exc_info)
+            fields["exception"] = without_logins(self.formatException(record.exc_info))
         return json.dumps(fields)

@@ -198,6 +198,11 @@ class Settings(BaseModel):
         description="A body is cut here, before and after decompression, and marked `truncated`.",
     )
     body_base64: bool = Field(default=False, description="Give every body as base64 of its bytes.")
+    redact_secrets: bool = Field(
+        default=False,
+        description="Take cookies, keys and URLs' passwords out of the records on Kafka and in "
+        "JSON Lines, as is always done in WARC files and trees.",
+    )
     ignored_parameters: Names = Field(
         default=(
             *("utm_*", "gclid", "gbraid", "wbraid", "dclid", "fbclid", "msclkid", "yclid"),

@@ -134,6 +134,10 @@ def without_login(url: str) -> str:
     return origin_of(url) + target_of(url)
 
 
+def drops_tls(source: str, target: str) -> bool:
+    return source.startswith("https:") and target.startswith("http:")
+
+
 def target_of(url: str) -> str:
     """The path and query of a normal URL."""
     return url[url.find("/", len("https://")) :]

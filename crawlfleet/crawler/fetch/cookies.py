@@ -32,6 +32,9 @@ class CookieStore:
 
     async def cookies_for(self, job: Job, url: str, label: object = None) -> list[Cookie]:
         """All of the site's cookies: those that came with the crawl request, and then the jar's."""
+        if job.config.lacks_tls(job.request, url):
+            # Whatever the jar has by now may stand for the credentials that the crawl was given.
+            return []
         site = site_at(url)
         name, given = jar_name(site, label), job.config.given_cookies.get(site, ())
         jar = self._jars.get((job.request.run, name), _NO_JAR)

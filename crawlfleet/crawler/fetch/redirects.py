@@ -122,6 +122,21 @@ async def _admit(job: Job, hop: QueuedRequest, admission: Admission, *, bypass: 
     return verdict
 
 
+def went_without_credentials(job: Job) -> bool:
+    """Whether the job's page was asked for over http, and so as a stranger.
+
+    That costs nothing if the site only redirected to the same page under https.
+    """
+    request = job.request
+    if not request.home and not request.via:
+        return False
+    chain = [*(request.via or ()), request.url]
+    return any(
+        job.config.lacks_tls(request, url) and not (target and is_respelling(url, target))
+        for url, target in zip(chain, [*chain[1:], ""], strict=True)
+    )
+
+
 def is_respelling(url: str, target: str) -> bool:
     """Such as `/docs` and `/docs/`. The target of such a redirect is no gate."""
     return _SPELLING.sub("", url.lower()) == _SPELLING.sub("", target.lower())

@@ -17,7 +17,7 @@ from crawlfleet.web.document import Document, read_document
 from crawlfleet.web.domains import site_at
 from crawlfleet.web.markup import text_of
 from crawlfleet.web.page_redirects import page_redirect
-from crawlfleet.web.urls import host_of, origin_of
+from crawlfleet.web.urls import drops_tls, host_of, origin_of
 
 # A login form and the page after it are read in the event loop, so they are cut here.
 MAX_BYTES = 2 * 1024 * 1024
@@ -70,11 +70,19 @@ class Tab:
                 target = redirect.url if redirect and redirect.url not in visited else None
             if not target:
                 return ShownPage(reply.status, document, redirected=len(visited) > 1)
-            # The form holds a password, so it does not follow a redirect to another site.
-            if reply.status not in (307, 308) or site_at(target) != site_at(url):
+            # The form holds a password, so it does not follow a redirect to another site, or
+            # from https to http.
+            leaves = site_at(target) != site_at(url) or drops_tls(url, target)
+            if reply.status not in (307, 308) or leaves:
                 form = None
             url = target
         raise FetchError("redirect_loop", f"no page after {MAX_REDIRECTS} redirects", retry=False)
+
+    def lacks_tls(self, url: str) -> bool:
+        """Whether `url` is plain http on an https seed's site, which the login did not ask for."""
+        job, login = self._job, self._job.options.login
+        asked_for = login is not None and login["url"].lower().startswith("http:")
+        return not asked_for and job.config.lacks_tls(job.request, url)
 
     def _shows_success(self, document: Document) -> bool:
         login = self._job.options.login
@@ -90,6 +98,8 @@ class Tab:
             cookies = [*await self._cookies.cookies_for(job, url), *cookies]
         else:
             given = []
+        if self.lacks_tls(url):
+            given, cookies = [], []
         if cookie := merge_cookie_headers(given, [cookie_header(cookies, url, time.time())]):
             headers[b"Cookie"] = [cookie]
         if sent_referer := referer and referer_for(referer, url):

@@ -7,7 +7,7 @@ from crawlfleet.crawler.login.browsing import ShownPage, Tab, shows
 from crawlfleet.frontier.options import Login
 from crawlfleet.net.errors import FetchError
 from crawlfleet.web.forms import NoSuchForm, asks_for_password, fill_form
-from crawlfleet.web.urls import origin_of, parse_seed, path_of
+from crawlfleet.web.urls import drops_tls, origin_of, parse_seed, path_of
 
 
 class LoginRefused(Exception):
@@ -29,14 +29,17 @@ async def log_in(tab: Tab, login: Login) -> str:
         if shown_before and start.status == 200:
             return start.document.url
         raise LoginRefused(f"{where} answers {start.status}, and {error}") from None
-    if start.document.url.startswith("https:") and submission.url.startswith("http:"):
+    sources = parse_seed(login["url"]), start.document.url
+    if tab.lacks_tls(submission.url) or any(drops_tls(url, submission.url) for url in sources):
         raise LoginRefused(f"the form at {where} would send the password without TLS")
     form = submission.body if submission.method == "POST" else None
     end = _usable(await tab.open(submission.url, form=form, referer=start.document.url))
 
     asks_again = asks_for_password(end.document.html, login["fields"])
     if not shows(end.document, login["success"]) or (shown_before and asks_again):
-        if asks_again:
+        if tab.lacks_tls(end.document.url):
+            cause = "is plain http, where the cookies of an https seed are not sent"
+        elif asks_again:
             cause = "shows the form again; check the values in login.fields"
         else:
             cause = "lacks the text of login.success; check that text, and login.fields"

@@ -24,6 +24,9 @@ class LoginMiddleware:
         if not state or not state.job.login or request is not state.request:
             return response
         job, body = state.job, response.body
+        if job.config.lacks_tls(job.request, job.request.url):
+            # It was asked for as a stranger, and so says nothing of the session.
+            return response
         if len(body) > _READ_BYTES:
             body = body[: _READ_BYTES // 2] + body[-_READ_BYTES // 2 :]
         url, content_type = job.request.url, response.headers.get("Content-Type")

@@ -110,8 +110,10 @@ async def _hand_over(
     """The request becomes a seed of the other spider's crawl of the same appid and crawlid."""
     config, runtime = state.job.config, state.runtime
     options = replace(config.options, method="GET", body=None)
-    if queued.home:
+    if not config.is_at_home(queued, queued.url):
         options = replace(options, cookie=None, headers=None)
+    if config.lacks_tls(queued, queued.url):
+        options = replace(options, cookies=None, login=None)
     seeding = Seeding(
         replace(config.crawl, spiderid=spiderid),
         options,

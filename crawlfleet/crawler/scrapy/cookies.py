@@ -51,7 +51,10 @@ class SharedCookiesMiddleware:
         if request is state.request:
             # Chains that run side by side may each be given a cookie of the same name, such as
             # the `state` of a sign-on. Each must send its own, whatever the jar has by now.
+            lacks_tls = state.job.config.lacks_tls(state.job.request, url)
             for source, text in state.job.request.cookies or ():
+                if lacks_tls and source.startswith("https:"):
+                    continue
                 cookies += parse_set_cookies([text.encode("cp437")], source, time.time())
         header = cookie_header(cookies, url, time.time()) if cookies else b""
         dict.pop(request.headers, b"Cookie", None)
@@ -83,6 +86,9 @@ class SharedCookiesMiddleware:
         self, state: JobState, request: Request, url: str, headers: list[bytes]
     ) -> None:
         job, runtime, label = state.job, state.runtime, request.meta.get("cookiejar")
+        if job.config.lacks_tls(job.request, url):
+            # A stranger's new session must not replace the one that works over https.
+            return
         cookies: list[Cookie] = parse_set_cookies(headers, url, time.time())
         changes = await runtime.cookies.changes_among(job, url, cookies, label)
         # A late answer to a request of a lapsed session must not replace the new session's cookie.

@@ -12,7 +12,6 @@ from crawlfleet.crawler.scrapy.job_state import JobState
 from crawlfleet.crawler.scrapy.requests import to_link_payload, to_payload
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.web.cookies import cookie_mark, cookie_names_mark
-from crawlfleet.web.domains import site_at
 from crawlfleet.web.urls import resolve
 
 # This bounds a middleware that never stops replacing requests; Scrapy's own stop at 20 by default.
@@ -57,8 +56,8 @@ def _with_changes(
 ) -> QueuedRequest:
     if queued.kind is Kind.SPIDER:
         return replace(queued, payload=without_crawl_meta(job, to_payload(request, spider)))
-    # A seed's body may hold credentials, so it does not leave the seed's site.
-    leaves = job.options.body is not None and site_at(queued.url) != site_at(job.request.url)
+    # A seed's body may hold credentials, so it does not leave the seed's site, or its TLS.
+    leaves = job.options.body is not None and not job.config.is_at_home(job.request, queued.url)
     becomes_get = job.config.sends_body(queued) and request.method != job.options.method.upper()
     as_get = queued.as_get or leaves or becomes_get
     return replace(queued, payload=to_link_payload(job, request), as_get=as_get)

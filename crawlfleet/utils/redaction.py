@@ -1,0 +1,62 @@
+"""Takes cookies, keys and URLs' passwords out of records and logs."""
+
+import re
+from typing import Any
+
+from crawlfleet.utils.jsonio import Record
+
+REDACTED = "[redacted]"
+CREDENTIAL_NAME = "auth|cookie|token|key|session|secret|jwt|user$|pass"
+"""Matches the names of headers that hold credentials, in any case."""
+
+_CREDENTIAL = re.compile(CREDENTIAL_NAME, re.I)
+_LOGIN = re.compile(r"(?<=://)[^/?#\s]*@")
+_COOKIE_VALUE = re.compile(r"^([^=;]*=|)[^;]*")
+# These are the site's own bytes, which their hash must go on matching.
+_BODIES = ("body", "raw_body")
+
+
+def without_logins(text: str) -> str:
+    """The text with `user:password@` taken out of its URLs."""
+    return _LOGIN.sub("", text) if "@" in text else text
+
+
+def redact(record: Record, *, every_cookie: bool = False) -> Record:
+    """A copy without its secrets, or the record itself if it has none.
+
+    What a site sets for a stranger is no secret, so unless `every_cookie` is given, the values of
+    `Set-Cookie` go only if the request had a credential.
+    """
+    changed = record
+    logins = _logins_in(record)
+    for login in logins:
+        changed = {k: v if k in _BODIES else _remove(login, v) for k, v in changed.items()}
+    sent, received = changed.get("request_headers"), changed.get("response_headers")
+    secret = [name for name in sent if _CREDENTIAL.search(name)] if isinstance(sent, dict) else []
+    if secret and isinstance(sent, dict):
+        changed = changed | {"request_headers": sent | {name: [REDACTED] for name in secret}}
+    if (every_cookie or logins or secret) and isinstance(received, dict):
+        for name, values in received.items():
+            if name.lower() == "set-cookie" and isinstance(values, list):
+                hidden = [_COOKIE_VALUE.sub(rf"\g<1>{REDACTED}", str(text), 1) for text in values]
+                received = received | {name: hidden}
+                changed = changed | {"response_headers": received}
+    return changed
+
+
+def _logins_in(record: Record) -> set[str]:
+    """Those of the record's own URLs, which its links, headers, item and messages may repeat."""
+    via = record.get("redirect_urls")
+    urls = [record.get("url"), record.get("requested_url"), *(via if isinstance(via, list) else ())]
+    found = (_LOGIN.search(url.partition("?")[0]) for url in urls if isinstance(url, str))
+    return {login[0] for login in found if login}
+
+
+def _remove(login: str, value: Any) -> Any:
+    if isinstance(value, str):
+        return value.replace(f"//{login}", "//")
+    if isinstance(value, list | tuple):
+        return [_remove(login, member) for member in value]
+    if isinstance(value, dict):
+        return {name: _remove(login, member) for name, member in value.items()}
+    return value
