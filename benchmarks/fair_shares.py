@@ -2,8 +2,8 @@
 
 Each case has one crawler at default settings, and a Redis and a site of its own. The cases run side
 by side, since they mostly wait. A healthy host answers in 50 ms, and its pages are counted for 60 s
-from the moment that it is fed. Two more cases have no healthy host, and show how much of
-CONCURRENCY is in use at the site.
+from the moment that the last hosts are fed. Two more cases have no healthy host, and show how much
+of CONCURRENCY is in use at the site.
 """
 
 import argparse
@@ -43,7 +43,8 @@ BESIDE = {
     "fed together": Case(),
     "robots.txt is slow too": Case(slow_robots=True),
     "fed 10 s later": Case(healthy_at=10),
-    "1,000 slow hosts, fed 5 s later": Case(hosts=1000, slow_robots=True, healthy_at=-5),
+    "1,000 slow hosts come 5 s later": Case(hosts=1000, slow_robots=True, healthy_at=-5),
+    "fed 10 s after 1,000 slow hosts": Case(hosts=1000, healthy_at=10),
     "fed together, RATE=10/1": Case(rate="10/1"),
 }
 WITHOUT = {

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NoReturn, cast
 
+from crawlfleet.crawler.slots import SlotUse
 from crawlfleet.frontier import wakeups
 from crawlfleet.frontier.leases import EGRESS_LAPSE_SECONDS, Lease, LeaseClient, Permit
 from crawlfleet.frontier.reports import FetchReport, Report, Settlement, Step
@@ -50,6 +51,9 @@ class LeaseManager:
         self._waiting: dict[_Partition, None] = {}
         self._leasing = True
         self._taken = 0
+        self._slots = SlotUse()
+        # Partitions whose due domains wait for a slot to be freed, longest first.
+        self._held_back: dict[int, None] = {}
         # A crawler takes one request at a time that is suspected of killing crawlers. This is
         # that request's permit, or the partition whose call may bring one.
         self._suspect: Permit | _Partition | None = None
@@ -88,6 +92,9 @@ class LeaseManager:
         self._partitions[permit.partition].permits.discard(permit)
         permit.deadline = 0
         self._taken -= 1
+        self._slots.end(permit, has_page=settlement.get("counter") == "crawled")
+        if self._held_back:
+            self._wake(next(iter(self._held_back)))
         if self._suspect is permit:
             self._suspect = None
         self._offer_room()
@@ -150,7 +157,14 @@ class LeaseManager:
         if takes_suspect := want > 0 and self._suspect is None:
             self._suspect = partition
         partition.called_at, partition.due_at = time.monotonic(), math.inf
-        result = await self.client.exchange(partition.number, reports, renew, want, takes_suspect)
+        number, slots = partition.number, None
+        if want:
+            free = self._capacity - self._taken + want
+            slots = self._slots.describe(number, self._capacity, free, self.in_flight)
+        result = await self.client.exchange(number, reports, renew, want, takes_suspect, slots)
+        self._slots.forget(result.idle)
+        if result.held_back:
+            self._held_back[number] = None
         partition.called_at = None
         for permit in renew:
             if permit not in partition.permits:
@@ -168,6 +182,7 @@ class LeaseManager:
     def _add(self, permit: Permit) -> None:
         self._partitions[permit.partition].permits.add(permit)
         self._taken += 1
+        self._slots.begin(permit)
 
     def _offer_room(self) -> None:
         if self._taken < self._capacity and (partition := self._next_in_turn()):
@@ -178,6 +193,7 @@ class LeaseManager:
         return next((p for p in self._waiting if not p.called_at or p.called_at > stalled), None)
 
     def _wake(self, number: int) -> None:
+        self._held_back.pop(number, None)
         self._partitions[number].due_at = 0
         self._partitions[number].woken.set()
 

@@ -32,6 +32,21 @@ class Rule(TypedDict):
     adaptive: NotRequired[bool]
 
 
+class Slots(TypedDict):
+    """How many leases a crawler may have, may still take, and has that are quick or slow."""
+
+    capacity: int
+    free: int
+    quick: int
+    slow: int
+    quick_domains: list[str]
+    """The domains of this partition that have lately given it a page quickly."""
+    quick_elsewhere: int
+    """How many such domains the other partitions have."""
+    new_are_quick: bool
+    """A domain that was new has just given it a page quickly."""
+
+
 class CrawlFields(TypedDict):
     """A crawl's key, its ids as JSON, and what is needed to start a run of it."""
 
@@ -76,6 +91,7 @@ class LeaseView(TypedDict):
     capped: bool
     counted: NotRequired[bool]
     suspect: NotRequired[bool]
+    speed: NotRequired[str]
     rules: NotRequired[int]
     jar: NotRequired[int]
     error: NotRequired[str]
@@ -177,6 +193,8 @@ class Exchange(TypedDict):
     leases: Collection[GrantedLease]
     lost: Collection[str]
     wait: float
+    held_back: bool
+    idle: Collection[str]
 
 
 class Borrowed(TypedDict):

@@ -139,6 +139,7 @@ def exchange(
     renew: list[str],
     want: int,
     suspect: bool,
+    slots: t.Slots | None,
     newest_first: bool,
     spider: str,
     egress_label: str | None,

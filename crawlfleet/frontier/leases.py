@@ -4,12 +4,13 @@ import itertools
 import math
 import secrets
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
 from crawlfleet.frontier import calls
-from crawlfleet.frontier.call_types import GrantedLease
+from crawlfleet.frontier.call_types import GrantedLease, Slots
 from crawlfleet.frontier.options import escape
 from crawlfleet.frontier.reports import ErrorInfo, Report
 from crawlfleet.frontier.requests import QueuedRequest
@@ -42,6 +43,9 @@ class Permit:
     """A limit needs a report of when the request was really sent."""
     hit: bool = False
     """The site may have seen a connection."""
+    domain: str = ""
+    speed: str = "new"
+    """What was known of the domain when the permit was granted: `quick`, `slow` or `new`."""
 
 
 class Lease(NamedTuple):
@@ -69,6 +73,10 @@ class Exchanged:
     leases: list[Lease]
     wait: float
     """Seconds until more may be due."""
+    held_back: bool
+    """More is due, but only once the crawler has freed a slot."""
+    idle: Collection[str]
+    """Those of the crawler's quick domains that need no slot."""
 
 
 class LeaseClient:
@@ -86,7 +94,13 @@ class LeaseClient:
         self.policy = default_policy(settings, spiderid)
 
     async def exchange(
-        self, partition: int, reports: list[Report], renew: list[Permit], want: int, suspect: bool
+        self,
+        partition: int,
+        reports: list[Report],
+        renew: list[Permit],
+        want: int,
+        suspect: bool,
+        slots: Slots | None = None,
     ) -> Exchanged:
         """Lease up to `want` requests. A permit that was lost gets a deadline in the past."""
         deadline = time.monotonic() + self._seconds
@@ -99,6 +113,7 @@ class LeaseClient:
             renew=[permit.id for permit in renew],
             want=want,
             suspect=suspect,
+            slots=slots,
             newest_first=self._newest_first[partition],
             egress_label=self.egress_label,
             spider=self.spider,
@@ -109,7 +124,7 @@ class LeaseClient:
         for permit in renew:
             permit.deadline = 0 if permit.id in lost else deadline
         leases = [_as_lease(fields, partition, deadline) for fields in reply["leases"]]
-        return Exchanged(leases, reply["wait"] / 1000)
+        return Exchanged(leases, reply["wait"] / 1000, reply["held_back"], reply["idle"])
 
     async def borrow(self, domain: str) -> Permit | float:
         """A permit for a request that is in no queue, or how many seconds to wait for one."""
@@ -150,7 +165,14 @@ class LeaseClient:
 def _as_lease(fields: GrantedLease, partition: int, deadline: float) -> Lease:
     view = fields["view"]
     return Lease(
-        permit=Permit(fields["id"], partition, deadline, view.get("counted", False)),
+        permit=Permit(
+            fields["id"],
+            partition,
+            deadline,
+            view.get("counted", False),
+            domain=fields["domain"],
+            speed=view.get("speed", "new"),
+        ),
         request=QueuedRequest.decode(fields["member"]),
         priority=math.floor(-fields["score"]),
         mode=Mode(view["mode"]),

@@ -1,6 +1,6 @@
 -- Leases requests from the head of one domain's queue. `round` is the state of one call of
 -- exchange.lua.
---@include leases turns
+--@include leases turns slow_hosts
 
 -- A request that was reclaimed SUSPECT times may be what kills its crawlers. From then on it goes
 -- only to a crawler with no other such request, so that a further crash can be blamed on it. After
@@ -74,7 +74,10 @@ local function consider(round, throttle, member, score)
   at = turn_at(throttle, round.spider, math.max(at or now + 1000, throttle.limit.reserved or 0))
   if at > now then return 'closed', at end
   if round.share == 0 then return 'closed', now end
+  local speed, deferred_score = take_slot(round, throttle.limit, run)
+  if not speed then return 'closed', deferred_score end
   local lease = grant(round, throttle, run, request, score, mode)
+  lease.view.speed = speed
   if detail then
     lease.probe = true
     edit_origin(request.origin, 'HSET', 'probe', lease.id, 'probed', now)
@@ -82,8 +85,8 @@ local function consider(round, throttle, member, score)
   return 'granted'
 end
 
--- Leases up to round.share requests. Returns when to look at the domain again, or nil if its
--- queue is empty.
+-- Leases up to round.share requests. Returns when to look at the domain again, false to
+-- leave that as it is, or nil if its queue is empty.
 local function serve(round, domain)
   if is_banned(domain) then return NEVER + now end
   local queue, throttle = queue_key(round.spider, domain), get_throttle(domain, round.policy)

@@ -9,7 +9,8 @@
 -- cf/format                string  format version and number of partitions
 -- cf/counters              hash    seq, queued, last_run, ticked, grace
 -- cf/spiders               set     spiders with queues
--- cf/due/<spider>          zset    domains with a queue, scored by when to look at them next
+-- cf/due/<spider>          zset    domains with a queue, scored by when to look at them next, or
+--                                  below zero while deferred (include/slow_hosts.lua)
 -- cf/lanes/<spider>        zset    egress labels, scored by when they lapse
 -- cf/due/<spider>/<label>  zset    the due set of the crawlers with that label
 -- cf/parked                zset    requests that wait for a time, scored by it
