@@ -15,11 +15,11 @@ from contextlib import suppress
 
 from benchmarks.verdicts import Verdicts
 from crawlfleet.crawler.login.browsing import MAX_BYTES as MAX_LOGIN_BYTES
-from crawlfleet.crawler.login.browsing import shows
 from crawlfleet.web.document import Document, read_document
 from crawlfleet.web.encodings import find_encoding
 from crawlfleet.web.figures import figures_of
 from crawlfleet.web.forms import NoSuchForm, asks_for_password, fill_form
+from crawlfleet.web.markup import text_of
 from crawlfleet.web.page_redirects import page_redirect
 from crawlfleet.web.phrases import Phrases
 from crawlfleet.web.robots import Robots
@@ -68,7 +68,7 @@ def traps(body: bytes) -> None:
 
 def login(body: bytes) -> None:
     document = read(body[:MAX_LOGIN_BYTES])
-    shows(document, "Log out")
+    text_of(document.html)
     asks_for_password(body.decode("latin-1"), ["password"])
     with suppress(NoSuchForm):
         fill_form(document, {"password": "x"})

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from crawlfleet.web.encodings import decode, find_encoding
 from crawlfleet.web.links import Link, LinkCollector, base_url, relations
-from crawlfleet.web.markup import attribute, plain_text, start_tags
+from crawlfleet.web.markup import WINDOW, attribute, plain_text, start_tags
 from crawlfleet.web.media import Kind, kind_of
 from crawlfleet.web.urls import MAX_URL_LENGTH, host_of, resolve
 
@@ -86,7 +86,7 @@ def read_document(
         collector.read_headers(refresh, robots_tag, link)
     for tag in start_tags(html, xml=document.kind is Kind.XHTML, plain_links=True):
         if tag[0] == "title" and document.title is None:
-            document.title = plain_text(html[tag[2] : tag[3]])[:MAX_TITLE]
+            document.title = plain_text(html[tag[2] : tag[3]].lstrip()[:WINDOW])[:MAX_TITLE]
             if not want_links:
                 break
         elif want_links:

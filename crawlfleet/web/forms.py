@@ -78,7 +78,7 @@ def asks_for_password(html: str, names: Collection[str]) -> bool:
     """Whether the page has a password field with one of these names."""
     return any(
         (attribute(tag, "type") or "").lower() == "password" and attribute(tag, "name") in names
-        for tag in _INPUT.findall(html)
+        for tag in (match[1] for match in _INPUT.finditer(html))
     )
 
 

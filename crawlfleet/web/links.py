@@ -26,17 +26,25 @@ _OUR_NAMES = ("robots", "crawlfleet")
 class Link:
     """An absolute, normal URL. It is `nofollow` only if every link to it on the page is."""
 
-    __slots__ = ("_html", "_start", "nofollow", "url")
+    __slots__ = ("_html", "_start", "_text", "nofollow", "url")
 
     def __init__(self, url: str, nofollow: bool, html: str, start: int) -> None:
         self.url = url
         self.nofollow = nofollow
         self._html = html
         self._start = start
+        self._text: str | None = None
 
     @property
     def text(self) -> str:
         """The text of the first link to this URL, read on demand."""
+        return self._read_text() if self._text is None else self._text
+
+    def keep_text(self) -> None:
+        """Read the text now, in this thread."""
+        self._text = self._read_text()
+
+    def _read_text(self) -> str:
         if not self._start:
             return ""
         if simple := _SIMPLE_TEXT.match(self._html, self._start):

@@ -3,6 +3,8 @@
 No tree is built, because the standard's tree construction is quadratic: a few kilobytes of
 misnested tags cost a conforming parser seconds and a million nodes. Every expression here either
 matches to the end of its token or to the end of the text, so none is ever tried twice.
+
+A call of `re` keeps every other thread waiting, so a scan takes `WINDOW` characters at a time.
 """
 
 import re
@@ -10,6 +12,10 @@ from collections.abc import Iterator
 from functools import cache
 from html import unescape
 from html.entities import html5
+
+WINDOW = 32 * 1024
+# Of a tag longer than that, so many different attributes are read, each up to `WINDOW` characters.
+MAX_ATTRIBUTES = 1000
 
 _S = r"\t\n\f\r "
 _NAME_END = rf"(?=[{_S}/>])"
@@ -33,12 +39,16 @@ _SURELY_NO_STOP = (
 _OTHER_ATTRIBUTES = r"""(?: (?!href=|rel=(?!"alternate"))[a-z-]++=(?:"[^"]*+"|'[^']*+')|(?!))*+"""
 _PLAIN_HREF = r""" href=(?P<quote>["'])([^"'#&\0]*+(?:#|(?=(?P=quote))))[^"']*+(?P=quote)"""
 _PLAIN_LINK = rf"a({_OTHER_ATTRIBUTES}{_PLAIN_HREF}{_OTHER_ATTRIBUTES})>"
+_NO_STOP = rf"(?!a |(?i:{_STOPS}){_NAME_END})(?:/?+{_TAG_REST}|{_COMMENT_REST}|)"
 _NEXT_TAG = re.compile(
-    rf"[^<]*+(?:<(?:{_SURELY_NO_STOP}|(?!a |(?i:{_STOPS}){_NAME_END})"
-    rf"(?:/?+{_TAG_REST}|{_COMMENT_REST}|))[^<]*+|(?!))*+"
+    rf"[^<]*+(?:<(?:{_SURELY_NO_STOP}|{_NO_STOP})[^<]*+|(?!))*+"
     rf"<(?:{_PLAIN_LINK}|(/?+[a-zA-Z]++)({_ATTRIBUTES})>)",
     re.A,
 )
+# These are for windows with no tag to stop at. They are compiled when one is first met.
+_UP_TO_STOP = rf"(?a)[^<]*+(?:(<)(?>{_NO_STOP})[^<]*+)*"
+_TOKEN_START = rf"(?a)<(?:(/?+[a-zA-Z][^{_S}/>]*+)|(!--)(?!-?>)|[!?/][^>]*+>?+|)"
+_NEXT_ATTRIBUTE = rf"(?a)[{_S}/]*+(?:([^{_S}/>][^{_S}/>=]*+)({_VALUE}|)|>|\Z)"
 _END_TAG = {name: re.compile(f"</{name}{_NAME_END}", re.I | re.A) for name in _RAW_TEXT}
 _SCRIPT_MARK = re.compile(rf"<(?:!(?=--)|/?script{_NAME_END})|-->", re.I | re.A)
 
@@ -67,18 +77,24 @@ def start_tags(
     """
     position = svgs = inert = 0
     plain_hrefs = set()
-    while match := _NEXT_TAG.match(html, position):
-        start = position = match.end()
-        href = match[3]
-        if href is None:
-            name, attributes = match[4].lower(), match[5]
-        elif not plain_links:
-            name, attributes = "a", match[1]
+    while True:
+        if match := _NEXT_TAG.match(html, position, position + WINDOW):
+            start = position = match.end()
+            href = match[3]
+            if href is None:
+                name, attributes = match[4].lower(), match[5]
+            elif not plain_links:
+                name, attributes = "a", match[1]
+            else:
+                if href not in plain_hrefs and not inert:
+                    plain_hrefs.add(href)
+                    yield PLAIN_LINK, href, start, start
+                continue
+        elif position + WINDOW < len(html) and (far := _far_tag(html, position)):
+            name, attributes, position = far
+            start = position
         else:
-            if href not in plain_hrefs and not inert:
-                plain_hrefs.add(href)
-                yield PLAIN_LINK, href, start, start
-            continue
+            return
         if name in _END_TAG:
             if raw_text and not ((xml or svgs) and attributes.endswith("/")):
                 position = _end_of_raw_text(html, name, start)
@@ -133,6 +149,59 @@ def _attribute_pattern(name: str) -> re.Pattern[str]:
         rf"""(?:[{_S}]*+=[{_S}]*+(?:"([^"]*+)|'([^']*+)|([^{_S}]*+))|())""",
         re.A,
     )
+
+
+def _far_tag(html: str, position: int) -> tuple[str, str, int] | None:
+    """The name, attributes and end of the next tag to stop at, however far away or long it is."""
+    while position < len(html):
+        passed = re.compile(_UP_TO_STOP).match(html, position, position + WINDOW)
+        assert passed is not None
+        # The window may have cut its last token short, so that is read again without one.
+        is_cut = passed.end() == position + WINDOW and passed[1]
+        position = passed.start(1) if is_cut else passed.end()
+        token = re.compile(_TOKEN_START).match(html, position)
+        if token is None:
+            continue
+        position = token.end()
+        if token[2]:
+            position = _end_of_comment(html, position)
+        elif token[1]:
+            if (rest := _rest_of_tag(html, position)) is None:
+                return None
+            name, (attributes, position) = token[1].lower(), rest
+            if token[1].isascii() and name in _STOPS.split("|"):
+                return name, attributes, position
+    return None
+
+
+def _end_of_comment(html: str, start: int) -> int:
+    for position in range(start, len(html), WINDOW):
+        if end := re.compile("--!?>").search(html, position, position + WINDOW + 3):
+            return end.end()
+    return len(html)
+
+
+def _rest_of_tag(html: str, start: int) -> tuple[str, int] | None:
+    """The source of its attributes, shortened if need be, and its end; None if it has no end."""
+    kept: dict[str, str] = {}
+    for match in re.compile(_NEXT_ATTRIBUTE).finditer(html, start):
+        if match[1] is None:
+            break
+        if len(kept) < MAX_ATTRIBUTES and (name := match[1][:100]) not in kept:
+            value = match[2]
+            if len(value) > WINDOW:
+                value = value.lstrip("\t\n\f\r ")[1:].lstrip("\t\n\f\r ")[:WINDOW]
+                quote = value[0] if value.startswith(("'", '"')) else ""
+                value = f"={value.removesuffix(quote)}{quote}"
+            kept[name] = value or '=""'
+    if not match[0].endswith(">"):
+        return None
+    source = html[start : match.end() - 1]
+    if len(source) > WINDOW:
+        source = "".join(f" {name}{value}" for name, value in kept.items()) + (
+            " /" if source.endswith("/") else ""
+        )
+    return source, match.end()
 
 
 def _end_of_raw_text(html: str, name: str, start: int) -> int:

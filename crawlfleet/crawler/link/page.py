@@ -110,6 +110,10 @@ def _sort_links(job: Job, document: Document) -> tuple[list[Link], list[Link]]:
             links.append(link)
         elif refusal == "deny_extensions" and config.may_be_page(link.url, site):
             file_links.append(link)
+    if len(document.html) > LARGE_BODY // 4:
+        # A large page is read in a thread, but its record is made in the event loop.
+        for link in (*links, *file_links):
+            link.keep_text()
     return links, [link for link in file_links if worth_asking(job, link.url)]
 
 

@@ -1,5 +1,6 @@
 """Fetches pages outside the queue as a browser's tab would: through redirects, with cookies."""
 
+import asyncio
 import time
 from dataclasses import dataclass
 
@@ -19,7 +20,7 @@ from crawlfleet.web.markup import text_of
 from crawlfleet.web.page_redirects import page_redirect
 from crawlfleet.web.urls import drops_tls, host_of, origin_of
 
-# A login form and the page after it are read in the event loop, so they are cut here.
+# A login form and the page after it are not counted against MEMORY_MB, so they are cut here.
 MAX_BYTES = 2 * 1024 * 1024
 
 
@@ -32,10 +33,10 @@ class ShownPage:
     redirected: bool
 
 
-def shows(document: Document, text: str) -> bool:
+async def shows(document: Document, text: str) -> bool:
     """Whether `text` is in the page's source, or in what a reader sees of it."""
     source = document.text or ""
-    return text in source or " ".join(text.split()) in text_of(source)
+    return text in source or " ".join(text.split()) in await asyncio.to_thread(text_of, source)
 
 
 class Tab:
@@ -59,12 +60,12 @@ class Tab:
         visited: list[str] = []
         while len(visited) <= MAX_REDIRECTS:
             reply = await self._fetch(url, form, referer)
-            document = read_document(
-                url, reply.body, _last(reply, b"content-type"), want_links=False
+            document = await asyncio.to_thread(
+                read_document, url, reply.body, _last(reply, b"content-type"), want_links=False
             )
             visited.append(url)
             target = redirect_target(reply.status, header_values(reply, b"location"), url)
-            if not target and reply.status == 200 and not self._shows_success(document):
+            if not target and reply.status == 200 and not await self._shows_success(document):
                 types = _last(reply, b"content-type"), _last(reply, b"refresh")
                 redirect = page_redirect(url, reply.body, *types)
                 target = redirect.url if redirect and redirect.url not in visited else None
@@ -84,9 +85,9 @@ class Tab:
         asked_for = login is not None and login["url"].lower().startswith("http:")
         return not asked_for and job.config.lacks_tls(job.request, url)
 
-    def _shows_success(self, document: Document) -> bool:
+    async def _shows_success(self, document: Document) -> bool:
         login = self._job.options.login
-        return login is not None and shows(document, login["success"])
+        return login is not None and await shows(document, login["success"])
 
     async def _fetch(self, url: str, form: bytes | None, referer: str) -> Reply:
         job, site = self._job, site_at(url)

@@ -1,5 +1,6 @@
 """One attempt to log in: fetch the form, submit it, and look for the text that shows success."""
 
+import asyncio
 from contextlib import suppress
 from urllib.parse import quote_plus
 
@@ -22,9 +23,9 @@ async def log_in(tab: Tab, login: Login) -> str:
     start = _usable(await tab.open(parse_seed(login["url"])))
     where = _place(start.document.url)
     # Some sites have the text on their login page too, where it then proves nothing by itself.
-    shown_before = shows(start.document, login["success"])
+    shown_before = await shows(start.document, login["success"])
     try:
-        submission = fill_form(start.document, login["fields"])
+        submission = await asyncio.to_thread(fill_form, start.document, login["fields"])
     except NoSuchForm as error:
         if shown_before and start.status == 200:
             return start.document.url
@@ -35,8 +36,8 @@ async def log_in(tab: Tab, login: Login) -> str:
     form = submission.body if submission.method == "POST" else None
     end = _usable(await tab.open(submission.url, form=form, referer=start.document.url))
 
-    asks_again = asks_for_password(end.document.html, login["fields"])
-    if not shows(end.document, login["success"]) or (shown_before and asks_again):
+    asks_again = await asyncio.to_thread(asks_for_password, end.document.html, login["fields"])
+    if not await shows(end.document, login["success"]) or (shown_before and asks_again):
         if tab.lacks_tls(end.document.url):
             cause = "is plain http, where the cookies of an https seed are not sent"
         elif asks_again:
@@ -51,7 +52,7 @@ async def log_in(tab: Tab, login: Login) -> str:
     if end.redirected and not holds_values:
         # Some sites greet a user only once, and then that page can tell nothing later.
         with suppress(FetchError):
-            if shows((await tab.open(url)).document, login["success"]):
+            if await shows((await tab.open(url)).document, login["success"]):
                 return url
     return ""
 

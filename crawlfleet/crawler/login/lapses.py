@@ -1,5 +1,6 @@
 """Tells a session that has lapsed from a page that is closed even to a user who is logged in."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -70,7 +71,7 @@ class LapseDetector:
         assert login is not None and job.login is not None
         key = (job.request.run, login["url"])
         experience = self._experience.get(key) or self._experience.put(key, _Experience())
-        if not _is_refusal(job, login, status, page, redirect):
+        if not await _is_refusal(job, login, status, page, redirect):
             if job.request.logins and status == 200:
                 experience.useless_logins = experience.refusals_to_pass = 0
                 if not experience.private_url and _is_plain_get(job):
@@ -95,7 +96,7 @@ class LapseDetector:
         experience: _Experience,
     ) -> Verdict:
         """Some sites answer a stranger with a 404, or with a redirect to the front page."""
-        if status == 429 or shows(page, login["success"]):
+        if status == 429 or await shows(page, login["success"]):
             return Verdict.PAGE
         if redirect and is_respelling(page.url, redirect):
             return Verdict.PAGE
@@ -109,7 +110,7 @@ class LapseDetector:
         """Some sites turn nobody away, but show strangers less."""
         if status != 200 or not page.html:
             return Verdict.PAGE
-        if shows(page, login["success"]):
+        if await shows(page, login["success"]):
             experience.pages_with_text += 1
             experience.unchecked = 0
             if not experience.good_url and _is_plain_get(job):
@@ -142,13 +143,15 @@ class LapseDetector:
             try:
                 if url not in experience.proves_login:
                     public = await self._logins.tab(job, as_stranger=True).open(url)
-                    experience.proves_login[url] = not shows(public.document, login["success"])
+                    experience.proves_login[url] = not await shows(
+                        public.document, login["success"]
+                    )
                 if not experience.proves_login[url]:
                     continue
                 page = await self._logins.tab(job).open(url)
             except FetchError:
                 continue
-            if shows(page.document, login["success"]):
+            if await shows(page.document, login["success"]):
                 # Another crawler may have logged in again while that page was fetched.
                 return not await self._logins.is_outdated(job)
             if page.status != 429 and page.status < 500:
@@ -194,13 +197,17 @@ def _is_plain_get(job: Job) -> bool:
     return job.options.method.upper() == "GET" and "method" not in (job.request.payload or {})
 
 
-def _is_refusal(job: Job, login: Login, status: int, page: Document, redirect: str | None) -> bool:
+async def _is_refusal(
+    job: Job, login: Login, status: int, page: Document, redirect: str | None
+) -> bool:
     if status in (401, 403):
         return True
     if redirect:
         return _is_login_page(redirect, login)
     is_linked_login_page = not job.request.via and _is_login_page(page.url, login)
-    return not is_linked_login_page and asks_for_password(page.html, login["fields"])
+    return not is_linked_login_page and await asyncio.to_thread(
+        asks_for_password, page.html, login["fields"]
+    )
 
 
 def _is_login_page(url: str, login: Login) -> bool:

@@ -1,5 +1,6 @@
 """The cookie middleware of every spider, in place of Scrapy's."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Mapping
@@ -70,9 +71,10 @@ class SharedCookiesMiddleware:
         state = CURRENT.get()
         if state and state.job.options.keep_cookies and (url := state.url_of(request)):
             # A login form often starts a new session, which would replace the one that works.
-            login = state.job.options.login
-            if login and asks_for_password(response.body.decode("latin-1"), login["fields"]):
-                return response
+            if login := state.job.options.login:
+                html = response.body.decode("latin-1")
+                if await asyncio.to_thread(asks_for_password, html, login["fields"]):
+                    return response
             if self._debug:
                 logger.info("received cookies from %s: %r", site_at(url), headers)
             with state.fatal_errors():

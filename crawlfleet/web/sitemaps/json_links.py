@@ -11,10 +11,12 @@ from itertools import islice
 from crawlfleet.web.sitemaps.entries import MAX_TOKENS, ReadingStopped, Stop, WrittenLink
 
 # A quote ends a string only before punctuation or a line end, since some are left unescaped.
-_TOKEN = re.compile(
-    rb'"((?:[^"\\]++|\\.|"(?![ \t]*+(?:[:}\]\r\n]|,\s*+["{\[\]}\d]))|(?!))*+)("?)(\s*+:)?|[][{}]',
-    re.S,
+# A long string is read in parts, since a call of `re` keeps every other thread waiting.
+_STRING_PART = re.compile(
+    rb'(?:[^"\\]++|\\.|"(?![ \t]*+(?:[:}\]\r\n]|,\s*+["{\[\]}\d]))|(?!)){1,10000}+', re.S
 )
+_STRING_END = re.compile(rb'("?)(\s*+:)?')
+_TOKEN_START = re.compile(rb'["\][{}]')
 # The keys that may hold an item's URL, best first.
 _URL_KEYS = (b"url", b"external_url", b"id")
 _MAX_DEPTH = 100
@@ -26,15 +28,14 @@ def json_links(content: bytes, url: str | None) -> Iterator[WrittenLink]:
     path: list[tuple[bytes, bytes]] = []
     item: dict[bytes, WrittenLink] = {}
     key, line, counted = b"", 1, 0
-    tokens = _TOKEN.finditer(content)
-    for token in islice(tokens, MAX_TOKENS):
+    tokens = _tokens(content)
+    for start, text, quote, colon in islice(tokens, MAX_TOKENS):
         in_item = len(path) == 3 and path[1] == (b"[", b"items")
-        text, quote, colon = token.groups()
-        if colon:
+        if colon and text is not None:
             key = text
             continue
         if text is None:
-            bracket = token[0]
+            bracket = content[start : start + 1]
             lacks_end = not key and bracket == b"{" and in_item
             if in_item and (lacks_end or bracket in b"]}"):
                 yield from _best(item)
@@ -47,8 +48,8 @@ def json_links(content: bytes, url: str | None) -> Iterator[WrittenLink]:
             elif path and (bracket == b"]" or path[-1][0] == b"{"):
                 path.pop()
         elif quote and (key in _URL_KEYS if in_item else key == b"next_url" and len(path) == 1):
-            line += content.count(b"\n", counted, token.start())
-            counted = token.start()
+            line += content.count(b"\n", counted, start)
+            counted = start
             link = WrittenLink(line, _string(text), url, is_sitemap=not in_item)
             if link.href and not in_item:
                 yield link
@@ -60,6 +61,22 @@ def json_links(content: bytes, url: str | None) -> Iterator[WrittenLink]:
         raise ReadingStopped(Stop.TOO_MANY_ELEMENTS)
     if path:
         raise ReadingStopped(Stop.CUT)
+
+
+def _tokens(content: bytes) -> Iterator[tuple[int, bytes | None, bool, bool]]:
+    """Where each bracket or string starts; a string's text, and whether `"` and `:` follow it."""
+    position = 0
+    while token := _TOKEN_START.search(content, position):
+        position = token.end()
+        if token[0] != b'"':
+            yield token.start(), None, False, False
+            continue
+        while part := _STRING_PART.match(content, position):
+            position = part.end()
+        end = _STRING_END.match(content, position)
+        assert end is not None
+        yield token.start(), content[token.end() : position], bool(end[1]), bool(end[2])
+        position = end.end()
 
 
 def _best(item: dict[bytes, WrittenLink]) -> list[WrittenLink]:

@@ -37,6 +37,8 @@ _TOKEN = re.compile(
     rf"""<(?:(/?){_NAME}((?:[^<>=]++|=\s*+(?:{_QUOTED})|=|(?!))*+)(>?)|!\[CDATA\[|!--)""".encode(),
     re.I,
 )
+_TOKEN_START = re.compile(rf"<(?:/?{_NAME}|!\[CDATA\[|!--)".encode(), re.I)
+_LONGEST_START = 100
 _SECTION_MARKS = {
     b"<!--": re.compile(rb"-->|<!--"),
     b"<![CDATA[": re.compile(rb"\]\]>|<!\[CDATA\[", re.I),
@@ -78,7 +80,7 @@ def read_tags(chunks: Iterator[bytes], decode: Callable[[bytes], str], line: int
             line += buffer.count(b"\n", counted, position)
             buffer, more = _refilled(buffer[position:], chunks)
             position = counted = 0
-        token = _TOKEN.search(buffer, position)
+        token = _next_token(buffer, position)
         start = token.start() if token else len(buffer) - CHUNK
         if more and len(buffer) - start < _LOOKAHEAD:
             position = start
@@ -100,6 +102,15 @@ def read_tags(chunks: Iterator[bytes], decode: Callable[[bytes], str], line: int
         values = _read_attributes(decode(attributes.removesuffix(b"/"))) if attributes else {}
         yield Tag(line, prefix.decode().lower(), name, bool(slash), is_empty, values, text)
     raise ReadingStopped(Stop.TOO_MANY_ELEMENTS)
+
+
+def _next_token(buffer: bytes, start: int) -> re.Match[bytes] | None:
+    """Searches a chunk at a time, since a call of `re` keeps every other thread waiting."""
+    for position in range(start, len(buffer), CHUNK):
+        found = _TOKEN_START.search(buffer, position, position + CHUNK + _LONGEST_START)
+        if found:
+            return _TOKEN.match(buffer, found.start())
+    return None
 
 
 def _refilled(rest: bytes, chunks: Iterator[bytes]) -> tuple[bytes, bool]:
