@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -11,7 +12,8 @@ import typer
 
 from crawlfleet.cli.crawl_flags import AddedOptions
 from crawlfleet.cli.crawl_requests import CrawlRequests, SpiderKind
-from crawlfleet.cli.messages import counted, tell
+from crawlfleet.cli.crawl_retry import crawl_to_retry, noting_seeds
+from crawlfleet.cli.messages import counted, retry_lines, tell
 from crawlfleet.cli.options import SpiderOption
 from crawlfleet.cli.progress import Progress
 from crawlfleet.local.crawl import LocalCrawl
@@ -19,6 +21,7 @@ from crawlfleet.local.output import Output, refuse_inputs
 from crawlfleet.plugins.summary import summarise
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError, UsageError
+from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.logs import configure_logging
 from crawlfleet.utils.tasks import run_until_signal
 
@@ -87,13 +90,17 @@ def crawl(
         bool,
         typer.Option("--incremental", help="With --state: mark what changed since the last pass."),
     ] = False,
+    retry: Annotated[
+        bool,
+        typer.Option("--retry", help="With --state: fetch its failures and 5xx pages again."),
+    ] = False,
     spider: SpiderOption = None,
     request: Annotated[
         str, typer.Option(metavar="JSON", help="Further fields of the crawl request.")
     ] = "{}",
 ) -> None:
     """Crawl on this machine, with no set-up, and end when the crawl does."""
-    if not urls and not file and not spider:
+    if not urls and not file and not spider and not retry:
         raise UsageError("give a URL to start from, or a file of them with --urls")
     if incremental and not state:
         raise UsageError("--incremental needs --state DIR, to remember the pages in")
@@ -115,12 +122,16 @@ def crawl(
     }
     added = AddedOptions(include or (), exclude or (), header or (), cookies)
     source = CrawlRequests(urls or [], request, flags, _spider_kind(spider), added)
-    requests = source.read(file, tell)
-    # A bad file is reported before anything is started or overwritten.
-    first = [next(requests, None) for _ in range(2 if urls and file else 1)]
-    if not any(first):
-        raise CrawlfleetError(f"{file} has no valid seed")
-    trusted = (*settings.allow_hosts, *source.typed_hosts)
+    if retry:
+        notes = crawl_to_retry(state, source)
+        ids, hosts, seeded = notes.crawl, notes.typed_hosts, iter(list[Record]())
+        if urls or file or source.has_options:
+            tell("--retry uses the crawl's stored seeds and options, not those of this command.")
+    else:
+        ids, hosts, seeded = source.crawl, source.typed_hosts, _read_seeds(source, file)
+        if state:
+            seeded = noting_seeds(state, source, seeded)
+    trusted = (*settings.allow_hosts, *hosts)
     settings = settings.model_copy(update={"allow_hosts": trusted})
     configure_logging(settings, "crawl", quiet=True)
     progress = Progress(live=output is not None or not sys.stdout.isatty())
@@ -141,8 +152,8 @@ def crawl(
         stack.callback(local.stop)
         try:
             local.start(workers)
-            seeded = chain(filter(None, first), requests)
-            if not run_until_signal(local.run(source.crawl, seeded, progress.show)):
+            on_retry = _tell_retried if retry else None
+            if not run_until_signal(local.run(ids, seeded, progress.show, on_retry)):
                 raise typer.Exit(143)
         except (KeyboardInterrupt, CrawlfleetError, typer.Exit):
             progress.summarise("Stopped")
@@ -150,6 +161,11 @@ def crawl(
                 tell("Run the same command to resume.")
             raise
     progress.summarise(f"Wrote {output}" if local.output.written else "Done")
+    if local.was_complete and not retry:
+        tell(
+            f"The crawl in {state} had already finished. --retry fetches its failures again, "
+            "and a new --state folder starts afresh."
+        )
     if source.bad_lines:
         tell(f"{counted(source.bad_lines, 'bad line')} left out; see above")
     incomplete = source.bad_lines or (progress.totals and summarise(progress.totals).is_incomplete)
@@ -163,6 +179,20 @@ def crawl(
 def _tell_remark(output: Output) -> None:
     if output.remark:
         tell(output.remark)
+
+
+def _read_seeds(source: CrawlRequests, file: str | None) -> Iterator[Record]:
+    requests = source.read(file, tell)
+    # A bad file is reported before anything is started or overwritten.
+    first = [next(requests, None) for _ in range(2 if source.typed and file else 1)]
+    if not any(first):
+        raise CrawlfleetError(f"{file} has no valid seed")
+    return chain(filter(None, first), requests)
+
+
+def _tell_retried(reply: Record) -> None:
+    for line in retry_lines(reply, "the crawl"):
+        tell(line)
 
 
 def _spider_kind(spec: str | None) -> SpiderKind:

@@ -13,6 +13,8 @@ from crawlfleet.utils.errors import InvalidRequest, UsageError
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.urls import host_of, parse_seed
 
+DEFAULT_IDS: Record = {"appid": "crawlfleet", "crawlid": "crawl"}
+
 
 class SpiderKind(NamedTuple):
     """What the requests depend on of the spider that runs the crawl."""
@@ -42,7 +44,7 @@ class CrawlRequests:
             if own := {"url", "urls", "action", "stats", "batch", "start"} & fields.keys():
                 raise InvalidRequest(min(own), "is not an option of a crawl; remove it")
             given = {name: value for name, value in flags.items() if value is not None}
-            self._shared: Record = {"appid": "crawlfleet", "crawlid": "crawl"} | fields | given
+            self._shared: Record = DEFAULT_IDS | fields | given
             if self._shared.setdefault("spiderid", spiderid) != spiderid:
                 raise InvalidRequest(
                     "spiderid", f"must be {spiderid}, unless --spider names another"
@@ -54,6 +56,9 @@ class CrawlRequests:
             raise UsageError(f"bad option: {error}") from None
         self.crawl = Crawl(spiderid, self._shared["appid"], self._shared["crawlid"])
         self.bad_lines = 0
+        self.has_options = bool(
+            self._shared.keys() - self.crawl.ids.keys() or added.added_to(example) != example
+        )
         login = [parse_seed(self._shared["login"]["url"])] if self._shared.get("login") else []
         self.typed_hosts = [host_of(url) for url in (*self.typed, *login)]
 

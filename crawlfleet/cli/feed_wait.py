@@ -5,7 +5,7 @@ import sys
 import time
 
 from crawlfleet.cli.messages import tell
-from crawlfleet.client.answers import CRAWL_ENDS, Answers, poll_events
+from crawlfleet.client.answers import CRAWL_ENDS, Answers, fed_again_warning, poll_events
 from crawlfleet.streams.tail import Tail
 from crawlfleet.utils.jsonio import Record, encode
 
@@ -27,6 +27,8 @@ def print_answers(answers: Answers, tail: Tail, timeout: float | None) -> None:
             sys.stdout.buffer.write(encode(event) + b"\n")
             sys.stdout.buffer.flush()
             _explain_skips(event)
+            if warning := fed_again_warning(event):
+                tell(warning)
 
 
 def _explain_skips(event: Record) -> None:

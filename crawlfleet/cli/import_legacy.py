@@ -10,6 +10,7 @@ from crawlfleet.cli.messages import CLEAR_LINE, counted, tell
 from crawlfleet.cli.redis_errors import repeatable
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.adoption import Adoption
+from crawlfleet.frontier.prefix import check_prefix
 from crawlfleet.frontier.store import open_store
 from crawlfleet.plugins.legacy.importer import Importer, Tally, check_distinct
 from crawlfleet.plugins.legacy.source import Source
@@ -67,6 +68,7 @@ async def _import(legacy: Redis, settings: Settings, *, obey_robots: bool) -> Ta
             tell(problem if count <= NAMED_MEMBERS else "Further unreadable members are counted")
 
     async with open_store(settings.redis_url) as store, KafkaOverflow(settings) as overflow:
+        await check_prefix(store, settings)
         adoption = Adoption(store, Admission(store, settings, overflow))
         importer = Importer(Source(legacy), adoption, complain, obey_robots=obey_robots)
         tally = importer.tally

@@ -22,6 +22,7 @@ COMMANDS = {
     "stop": "steer:stop",
     "pause": "steer:pause",
     "resume": "steer:resume",
+    "retry": "steer:retry",
     "probe": "probe:probe",
     "import-legacy": "import_legacy:import_legacy",
     "queue": "queue:queue",

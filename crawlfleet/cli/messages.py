@@ -28,3 +28,19 @@ def summary_lines(reply: Record) -> list[str]:
         if warning["example"]:
             lines.append(f"    such as {warning['example']}")
     return lines
+
+
+def retry_lines(reply: Record, crawl: str) -> list[str]:
+    """What the reply to `retry` says."""
+    retried, not_kept = reply["total_retried"], reply["total_not_kept"]
+    lines = [
+        f"Retrying {counted(retried, 'request')} of {crawl}"
+        if retried
+        else f"Nothing to retry: {crawl} has no failure or 5xx page on its list"
+    ]
+    if not_kept:
+        lines.append(
+            f"  Not on the list, and so not retried: {not_kept:,}; "
+            "give their records as the seed file of a new crawl"
+        )
+    return lines

@@ -1,10 +1,12 @@
 """The commands that each run one service, on Kafka, until SIGTERM or Ctrl-C."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from functools import partial
+from typing import Any
 
 from crawlfleet.cli.options import SpiderOption
 from crawlfleet.frontier.connections import connected
+from crawlfleet.frontier.prefix import keep_prefix
 from crawlfleet.frontier.store import Store
 from crawlfleet.plugins.registry import load_extensions
 from crawlfleet.streams.interfaces import Overflow, Sink
@@ -12,7 +14,7 @@ from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.imports import permanent_imports
 from crawlfleet.utils.logs import configure_logging
 from crawlfleet.utils.settings import Settings
-from crawlfleet.utils.tasks import run_until_signal
+from crawlfleet.utils.tasks import first_of, run_until_signal
 
 # Each command imports its own service, so that a monitor does not load Scrapy.
 
@@ -43,12 +45,14 @@ def crawler(spider: SpiderOption = None) -> None:
     _serve("crawler", partial(run_crawler, spider=spider))
 
 
-def _serve(role: str, run: Callable[[Settings, Store, Sink, Overflow], Awaitable[None]]) -> None:
+def _serve(
+    role: str, run: Callable[[Settings, Store, Sink, Overflow], Coroutine[Any, Any, None]]
+) -> None:
     settings = load_settings()
     configure_logging(settings, role)
 
     async def main() -> None:
         async with connected(settings) as (store, sink, overflow):
-            await run(settings, store, sink, overflow)
+            await first_of(run(settings, store, sink, overflow), keep_prefix(store, settings))
 
     run_until_signal(main())

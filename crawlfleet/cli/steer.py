@@ -1,4 +1,4 @@
-"""`crawlfleet info`, `stop`, `pause` and `resume`: the action requests, for people."""
+"""`crawlfleet info`, `stop`, `pause`, `resume` and `retry`: the action requests, for people."""
 
 import json
 from collections.abc import Callable
@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from crawlfleet.cli.messages import counted, summary_lines
+from crawlfleet.cli.messages import counted, retry_lines, summary_lines
 from crawlfleet.cli.options import KafkaHosts
 from crawlfleet.cli.tables import open_console, plain, table
 from crawlfleet.client.client import Client
 from crawlfleet.frontier.options import LINK_SPIDER
-from crawlfleet.utils.errors import UsageError
+from crawlfleet.utils.errors import CrawlfleetError, UsageError
 from crawlfleet.utils.jsonio import Record
 
 DOMAIN_ROWS = 20
@@ -34,16 +34,35 @@ def _command(action: str, summary: str, show: Callable[[Record], None]) -> Calla
     ) -> None:
         if not crawlid and action != "info":
             raise UsageError(f"--crawlid is required to {action} a crawl")
-        request = {"action": action, "appid": appid, "spiderid": spiderid, "crawlid": crawlid}
+        request: Record = {
+            "action": action,
+            "appid": appid,
+            "spiderid": spiderid,
+            "crawlid": crawlid,
+        }
+        if action in ("pause", "resume"):
+            request["must_exist"] = True
         with Client(kafka_hosts=kafka_hosts) as client:
             reply = client.ask(request, timeout)
         if as_json:
             print(json.dumps(reply))
-        else:
+        if reply.get("state") == "unknown":
+            raise CrawlfleetError(_explain_unknown(action, reply))
+        if not as_json:
             show(reply)
 
     command.__doc__ = summary
     return command
+
+
+def _explain_unknown(action: str, reply: Record) -> str:
+    message = (
+        f"the crawl {reply['crawlid']!r} of {reply['appid']!r} is unknown: check the ids against "
+        "`crawlfleet status`, --spiderid too; or it ended more than RETENTION_SECONDS ago"
+    )
+    if action != "stop":
+        return message
+    return f"{message}. In case its seeds are still on their way, their links will not be followed"
 
 
 def _say(text: str) -> None:
@@ -53,8 +72,6 @@ def _say(text: str) -> None:
 def _show_info(reply: Record) -> None:
     if "crawlids" in reply:
         _show_app(reply)
-    elif reply["state"] == "unknown":
-        _say(f"{_name(reply)} is unknown: check --appid and --spiderid, or it ended long ago")
     else:
         _show_crawl(reply)
 
@@ -91,8 +108,19 @@ def _show_crawl(reply: Record) -> None:
 
 def _show_stop(reply: Record) -> None:
     dropped = counted(reply["total_purged"], "waiting request")
-    hint = "" if reply["total_purged"] else "; if that is unexpected, see the ids in `status`"
-    _say(f"Stopped {_name(reply)}; dropped {dropped}{hint}")
+    _say(f"Stopped {_name(reply)}; dropped {dropped}")
+
+
+def _show_pause(reply: Record) -> None:
+    if state := reply.get("state"):
+        _say(f"Nothing to {reply['action']}: {_name(reply)} is {state}")
+    else:
+        _say(f"{reply['action'].title()}d {_name(reply)}")
+
+
+def _show_retry(reply: Record) -> None:
+    for line in retry_lines(reply, _name(reply)):
+        _say(line)
 
 
 def _name(reply: Record) -> str:
@@ -101,7 +129,6 @@ def _name(reply: Record) -> str:
 
 info = _command("info", "Show a crawl's progress, or list an app's open crawls.", _show_info)
 stop = _command("stop", "End a crawl, and drop what it has waiting.", _show_stop)
-pause = _command(
-    "pause", "Hold a crawl's requests until it is resumed.", lambda r: _say(f"Paused {_name(r)}")
-)
-resume = _command("resume", "Go on with a paused crawl.", lambda r: _say(f"Resumed {_name(r)}"))
+pause = _command("pause", "Hold a crawl's requests until it is resumed.", _show_pause)
+resume = _command("resume", "Go on with a paused crawl.", _show_pause)
+retry = _command("retry", "Fetch a crawl's failures and 5xx pages again.", _show_retry)

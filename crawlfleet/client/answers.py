@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from crawlfleet.client.batching import CrawlIds, crawl_of, is_crawl
+from crawlfleet.plugins.summary import FED_AGAIN
 from crawlfleet.streams.tail import Tail
 from crawlfleet.utils.errors import CrawlfleetError
 from crawlfleet.utils.jsonio import Record, decode
@@ -102,6 +103,15 @@ def as_record(data: bytes) -> Record:
     except ValueError:
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def fed_again_warning(event: Record) -> str | None:
+    """What a `finished` event says of seeds that its crawl had before it last finished."""
+    warnings = event.get("warnings") if event.get("action") == "finished" else None
+    for warning in warnings if isinstance(warnings, list) else ():
+        if isinstance(warning, dict) and warning.get("kind") == FED_AGAIN:
+            return f"The crawlid {event.get('crawlid')!r} was used before: {warning.get('message')}"
+    return None
 
 
 def raise_if_refused(reply: Record) -> None:

@@ -88,6 +88,10 @@ class Client:
         """End a crawl, and drop what it has waiting."""
         return self.ask({"action": "stop", **_ids(spiderid, appid, crawlid)})
 
+    def retry(self, appid: str, crawlid: str, spiderid: str = LINK_SPIDER) -> Record:
+        """Fetch a crawl's failures and 5xx pages again, and whatever lies behind them."""
+        return self.ask({"action": "retry", **_ids(spiderid, appid, crawlid)})
+
     def _connected(self) -> Feeder:
         if self._feeder is None:
             feeder = Feeder(self._settings, lambda *stored: self._answers.expect(*stored))

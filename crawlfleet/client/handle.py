@@ -1,11 +1,18 @@
 """Follows one crawl on the crawled and outbound topics, to its last page."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Iterator
 from typing import cast
 
-from crawlfleet.client.answers import CRAWL_ENDS, as_record, is_page, raise_if_refused
+from crawlfleet.client.answers import (
+    CRAWL_ENDS,
+    as_record,
+    fed_again_warning,
+    is_page,
+    raise_if_refused,
+)
 from crawlfleet.client.batching import CrawlIds, crawl_of
 from crawlfleet.client.page import Page
 from crawlfleet.streams.lag import end_offsets
@@ -15,6 +22,8 @@ from crawlfleet.utils.errors import CrawlfleetError
 from crawlfleet.utils.jsonio import Record, encode
 from crawlfleet.utils.recent import Recent
 from crawlfleet.utils.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 # A crash repeats only what was in flight, so a repeat is seldom far behind its first copy.
 REMEMBERED_PAGES = 100_000
@@ -44,10 +53,17 @@ class CrawlHandle:
         """End it, and drop what it has waiting. `pages` still gives those being fetched."""
         return self._act("stop")
 
+    def retry(self) -> Record:
+        """Fetch its failures and 5xx pages again. The next call of `pages` starts from here."""
+        starts = {topic: end_offsets(self._settings, topic) for topic in self._starts}
+        reply = self._act("retry")
+        self._starts = starts
+        return reply
+
     def pages(
         self, *, timeout: float | None = None, on_failure: Callable[[Record], object] | None = None
     ) -> Iterator[Page]:
-        """Every page since the crawl was submitted, each once, until it has ended.
+        """Every page since the crawl was submitted or last retried, each once, until it has ended.
 
         `on_failure` gets each failure record. Raises after `timeout` seconds with nothing new.
         """
@@ -94,6 +110,8 @@ class CrawlHandle:
                     yield record
                 elif record.get("action") == "rejected" and "uuid" not in record:
                     raise_if_refused(record)
+                elif warning := fed_again_warning(record):
+                    logger.warning("%s", warning)
                 may_have_ended |= record.get("action") in CRAWL_ENDS
             if may_have_ended and ends is None:
                 # The event may be about earlier seeds, and a stop leaves fetches under way.

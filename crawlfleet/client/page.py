@@ -40,6 +40,7 @@ class Page(TypedDict):
     truncated: bool
     found_on: str | None
     run: int
+    retry_of: NotRequired[str]
     change: NotRequired[Literal["new", "changed", "unchanged", "gone"] | None]
     last_changed: NotRequired[str]
     item: NotRequired[dict[str, Any]]

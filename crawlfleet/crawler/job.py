@@ -106,6 +106,8 @@ class Failed:
     url: str | None = None
     """The redirect's target, if that is what failed."""
     origin: OriginNews | None = None
+    disallowed: bool = False
+    """A rule of robots.txt forbids the URL."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +117,8 @@ class Skipped:
     reason: str
     origin: OriginNews | None = None
     notes: Sequence[str] = ()
+    status: int = 0
+    """The reply's status, where a 5xx may hide what the crawl was after."""
 
 
 @dataclass(frozen=True, slots=True)

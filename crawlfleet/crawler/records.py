@@ -14,7 +14,8 @@ def identity(job: Job) -> Record:
 def provenance(job: Job) -> Record:
     """Where the URL was found, which is None for a seed, and in which run of its crawl."""
     source = job.request.referer
-    return {"found_on": without_login(source) if source else None, "run": job.config.run_number}
+    fields = {"found_on": without_login(source) if source else None, "run": job.config.run_number}
+    return fields | {"retry_of": job.request.retry_of} if job.request.retry_of else fields
 
 
 def failure_record(job: Job, failure: Failed) -> Record:

@@ -6,6 +6,7 @@ import time
 from dataclasses import replace
 
 from crawlfleet.crawler.config import Headers
+from crawlfleet.crawler.failure_list import room_in_list
 from crawlfleet.crawler.fetch.fetcher import NotSent
 from crawlfleet.crawler.fetch.redirects import went_without_credentials
 from crawlfleet.crawler.job import (
@@ -136,7 +137,7 @@ class Worker:
         if job.options.sitemaps and request.kind is Kind.SEED:
             await find_sitemaps(self._runtime.links, job, rules.sitemaps)
         if job.options.obey_robots and not rules.allows(request.url, job.config.user_agent):
-            return Failed("robots", "robots.txt disallows it")
+            return Failed("robots", "robots.txt disallows it", disallowed=True)
         return None
 
     async def _check_max_pages(self, job: Job) -> Outcome | None:
@@ -174,6 +175,8 @@ class Worker:
         settlement = _settlement(outcome)
         if again := next_visit(job, outcome):
             settlement.update(_settlement(again))
+        elif room := room_in_list(outcome, self._runtime):
+            settlement["retry"] = room
         return settlement
 
 

@@ -113,6 +113,21 @@ class OpenedRun(TypedDict):
     run: str
     options: int
     uncounted: bool
+    had_finished: bool
+
+
+class OpenedRetry(TypedDict):
+    """The run whose failures are retried, and whether it has `max_pages`."""
+
+    run: str
+    capped: bool
+
+
+class ListedFailure(TypedDict):
+    """A request as it was when it failed."""
+
+    member: str
+    priority: int
 
 
 class OutboxEntry(TypedDict):
@@ -121,6 +136,7 @@ class OutboxEntry(TypedDict):
     id: str
     job: str
     run: str
+    state: NotRequired[str]
 
 
 class DescribedDomain(TypedDict):
@@ -130,6 +146,13 @@ class DescribedDomain(TypedDict):
     low: int
     windows: Windows
     reason: str
+
+
+class RunCounters(TypedDict):
+    """A run's hash in one partition, and on how many domains it has requests waiting there."""
+
+    fields: dict[str, str]
+    domains: int
 
 
 class QueueEntry(TypedDict):
@@ -171,6 +194,27 @@ class RuleSet(TypedDict):
 
     now: int
     superseded: bool
+
+
+class RetryOpened(TypedDict):
+    """Empty if the record had been applied before."""
+
+    opened: NotRequired[OpenedRetry]
+    refusal: NotRequired[str]
+
+
+class MarkedFailures(TypedDict):
+    """The numbers of the listed failures that one retry takes: from `first` to before `stop`."""
+
+    first: int
+    stop: int
+
+
+class TakenFailures(TypedDict):
+    """The oldest of a run's listed failures, and the number of the first of them."""
+
+    first: int
+    failures: Collection[ListedFailure]
 
 
 class Steered(TypedDict):
@@ -361,9 +405,28 @@ class Backlog(TypedDict):
 
 
 class DescribedDomains(TypedDict):
-    """Those of the domains that have requests waiting."""
+    """For each run, those of the domains that have requests waiting."""
 
-    domains: dict[str, DescribedDomain]
+    domains: dict[str, dict[str, DescribedDomain]]
+
+
+class RunSizes(TypedDict):
+    """Those of the runs that the partition knows."""
+
+    runs: dict[str, RunCounters]
+    now: int
+
+
+class Backlogs(TypedDict):
+    """Each run's waiting requests by domain."""
+
+    backlogs: dict[str, dict[str, int]]
+
+
+class TopicPrefix(TypedDict):
+    """The TOPIC_PREFIX that the Redis belongs to, or an empty string."""
+
+    prefix: str
 
 
 class QueueHead(TypedDict):

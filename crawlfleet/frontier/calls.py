@@ -74,6 +74,10 @@ def count_spill(*, run: str, batch: str, size: int) -> object: ...
 def mark_seen(*, run: str, fingerprints: list[str]) -> object: ...
 
 
+@script
+def note_repeated_seeds(*, run: str, seeds: list[tuple[str, str]], token: str) -> object: ...
+
+
 # Opening and steering crawls
 
 
@@ -98,12 +102,13 @@ def close_record(
     run: str,
     batch: t.SeedBatch | None,
     lapse_ms: int,
+    job: str | None = None,
 ) -> object: ...
 
 
 @script
 def steer_crawl(
-    *, crawl: t.CrawlFields, record: t.RecordPosition, action: str, job: str
+    *, crawl: t.CrawlFields, record: t.RecordPosition, action: str, job: str, must_exist: bool
 ) -> t.Steered: ...
 
 
@@ -126,6 +131,27 @@ def hold_adopted(*, runs: list[str], lapse_ms: int | None) -> object: ...
 def copy_flags(
     *, run: str, version: int, flags: dict[str, str | Literal[False]] | None = None
 ) -> object: ...
+
+
+# Retrying failures
+
+
+@script
+def open_retry(
+    *, crawl: t.CrawlFields, record: t.RecordPosition, lapse_ms: int, any_listed: bool
+) -> t.RetryOpened: ...
+
+
+@script
+def mark_failures(*, run: str, retry: str) -> t.MarkedFailures: ...
+
+
+@script
+def take_failures(*, run: str, stop: int) -> t.TakenFailures: ...
+
+
+@script
+def remove_failures(*, run: str, first: int) -> object: ...
 
 
 # Leasing
@@ -290,6 +316,10 @@ def finish_work(
 
 
 @script
+def renew_jobs(*, jobs: list[str]) -> object: ...
+
+
+@script
 def tick(*, lease_ms: int, everything: bool) -> t.Ticked: ...
 
 
@@ -336,14 +366,21 @@ def read_active(*, prefix: str, after: str | None) -> t.ActiveRuns: ...
 def read_backlog(
     *,
     run: str,
-    largest: int | None = None,
     cursor: str | None = None,
     domains: list[str] | None = None,
 ) -> t.Backlog: ...
 
 
 @script
-def read_domains(*, run: str, domains: list[str], policy: t.Policy) -> t.DescribedDomains: ...
+def read_sizes(*, runs: list[str]) -> t.RunSizes: ...
+
+
+@script
+def read_backlogs(*, runs: dict[str, int]) -> t.Backlogs: ...
+
+
+@script
+def read_domains(*, runs: dict[str, list[str]], policy: t.Policy) -> t.DescribedDomains: ...
 
 
 @script
@@ -355,6 +392,10 @@ def read_survey(*, most: int) -> t.SurveyPart: ...
 
 
 # Services and their replies
+
+
+@script
+def swap_prefix(*, new: str | None = None, old: str | None = None) -> t.TopicPrefix: ...
 
 
 @script

@@ -1,15 +1,16 @@
 """Applies incoming records to crawls: seeds, stop, pause and resume. A redelivery adds nothing."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from crawlfleet.frontier import calls
-from crawlfleet.frontier.admission import Admission, AdmissionOptions
+from crawlfleet.frontier.admission import BATCH, Admission, AdmissionOptions, Item
 from crawlfleet.frontier.call_types import CrawlFields, RecordPosition, SeedBatch, StoredOptions
 from crawlfleet.frontier.options import Crawl, Options, escape
-from crawlfleet.frontier.requests import Kind, QueuedRequest
+from crawlfleet.frontier.requests import START_URL, Kind, QueuedRequest
 from crawlfleet.frontier.runs import copy_flags, read_totals
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
@@ -59,6 +60,8 @@ class Seeding:
     batch: SeedBatch | None = None
     kind: Kind = Kind.SEED
     payload: Record | None = None
+    from_user: bool = False
+    """The user is warned of those seeds that a finished crawl has had before."""
 
 
 async def add_seeds(
@@ -103,20 +106,51 @@ async def add_seeds(
         )
         for url, ip, attrs in seeding.seeds
     )
-    await admission.admit(common, [admission.item(request) for request in requests])
+    items = [admission.item(request) for request in requests]
+    if opened["had_finished"] and seeding.from_user:
+        await _note_repeated_seeds(store, run, seeding.seeds, items, position)
+    await admission.admit(common, items)
     await calls.close_record(
         store, home, crawl=crawl, record=record, run=run, batch=seeding.batch, lapse_ms=lapse_ms
     )
 
 
-async def steer(store: Store, crawl: Crawl, action: str, position: Position, job: Record) -> None:
+async def _note_repeated_seeds(
+    store: Store, run: str, seeds: Sequence[SeedUrl], items: list[Item], position: Position
+) -> None:
+    shares = defaultdict(list)
+    for seed, (domain, fingerprint, *_) in zip(seeds, items, strict=True):
+        url = "" if seed.url == START_URL else seed.url
+        shares[store.partition_of(domain)].append((fingerprint, url))
+    for partition, share in shares.items():
+        for start in range(0, len(share), BATCH):
+            part, token = share[start : start + BATCH], f"repeated/{position.id}/{start}"
+            await calls.note_repeated_seeds(store, partition, run=run, seeds=part, token=token)
+
+
+async def steer(
+    store: Store,
+    crawl: Crawl,
+    action: str,
+    position: Position,
+    job: Record,
+    *,
+    must_exist: bool = False,
+) -> None:
     """Stop, pause or resume; `job` reaches the Redis monitor in the same atomic step."""
     described, record = describe_crawl(store, crawl), describe_position(position)
     encoded = jsonio.encode(job).decode()
     reply = await calls.steer_crawl(
-        store, described["home"], crawl=described, record=record, action=action, job=encoded
+        store,
+        described["home"],
+        crawl=described,
+        record=record,
+        action=action,
+        job=encoded,
+        must_exist=must_exist,
     )
-    await copy_flags(store, reply["run"])
+    if reply["run"]:
+        await copy_flags(store, reply["run"])
 
 
 def describe_crawl(store: Store, crawl: Crawl) -> CrawlFields:

@@ -20,6 +20,8 @@ class Job:
     content: Record
     ended_run: str | None
     """The run that this job's request ended."""
+    crawl_state: str | None = None
+    """For a stop, pause or resume that met no crawl under way: `unknown`, or how it had ended."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,10 +52,24 @@ async def take_work(store: Store, partition: int, *, jobs: int, reviews: int) ->
     claim_ms = CLAIM_SECONDS * 1000
     reply = await calls.take_work(store, partition, jobs=jobs, reviews=reviews, claim_ms=claim_ms)
     return Work(
-        [Job(partition, j["id"], jsonio.decode(j["job"]), j["run"] or None) for j in reply["jobs"]],
+        [
+            Job(
+                partition,
+                j["id"],
+                jsonio.decode(j["job"]),
+                j["run"] or None,
+                j.get("state") or None,
+            )
+            for j in reply["jobs"]
+        ],
         [Review(partition, run, reply["claim"]) for run in reply["runs"]],
         reply["wait"] / 1000,
     )
+
+
+async def renew_jobs(store: Store, partition: int, ids: list[str]) -> None:
+    """Keep them from being offered again for another CLAIM_SECONDS."""
+    await calls.renew_jobs(store, partition, jobs=ids)
 
 
 async def finish_job(store: Store, job: Job) -> None:

@@ -45,6 +45,13 @@ class FetchReport(OriginNews, total=False):
     """Nothing was sent, because ADDRESS_RATE asks for this long a wait."""
 
 
+class ListRoom(TypedDict):
+    """How long and how large a run's list of failures may get in one partition."""
+
+    most: int
+    most_bytes: int
+
+
 class Settlement(OriginNews, total=False):
     """How a lease ends. With both `counter` and `again`, the page is to be visited once more."""
 
@@ -59,6 +66,8 @@ class Settlement(OriginNews, total=False):
     """The request goes back to its queue after this many milliseconds."""
     member: str
     """The request in its stored form, if it goes back changed."""
+    retry: ListRoom
+    """The request is listed for the action `retry`, if the list has room."""
 
 
 Step = Literal["sent", "fetched", "settle"]

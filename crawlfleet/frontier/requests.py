@@ -93,6 +93,10 @@ class QueuedRequest:
     """It showed that the session had lapsed, after other pages had been taken on trust."""
     attrs: Record | None = None
     """Its seed's own `attrs`, which go over those of the options."""
+    retry_of: str = ""
+    """Once the action `retry` has queued it again, the id under which it first failed."""
+    own_urls: list[str] | None = None
+    """The URLs that the crawl has seen only because redirects led it there before that retry."""
 
     @property
     def id(self) -> str:
@@ -169,6 +173,8 @@ _RARE = (
     "logins",
     "late_lapse",
     "attrs",
+    "retry_of",
+    "own_urls",
 )
 _rare_values = attrgetter(*_RARE)
 # The names in a member's JSON, which are part of the stored format.

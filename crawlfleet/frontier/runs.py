@@ -12,7 +12,7 @@ from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
 
 # The stored name of the counter; see lua/include/keys.lua.
-_IN_FLIGHT = "flying"
+IN_FLIGHT = "flying"
 _FLAGS = ("spider", "ended", "finished", "paused", "quota", "unfollowed", "expires", "max_pages")
 
 
@@ -43,7 +43,8 @@ class Run:
     def state(self) -> str:
         if self.ended:
             return self.ended
-        if self.paused:
+        # A crawl can finish while it is paused, with what was in flight.
+        if self.paused and not (self.opens and self.finished):
             return "paused"
         if not self.opens:
             return "unknown"
@@ -116,7 +117,7 @@ async def read_totals(store: Store, run: str | None) -> Totals:
         for name in ("admitted", "settled", "crawled", "failed", "purged")
     }
     domains = sum(part["domains"] for part in parts)
-    in_flight = sum(int(part["fields"].get(_IN_FLIGHT, 0)) for part in parts)
+    in_flight = sum(int(part["fields"].get(IN_FLIGHT, 0)) for part in parts)
     return Totals(
         **counters,
         in_flight=in_flight,
@@ -171,14 +172,20 @@ async def count_purged(store: Store, run: str) -> int:
 
 
 def _as_run(reply: RunPart) -> Run | None:
-    fields = reply["fields"]
+    return run_from_fields(reply["run"], reply["fields"], reply["now"], reply.get("held_until"))
+
+
+def run_from_fields(
+    run: str, fields: dict[str, str], now: int, held_until: int | None = None
+) -> Run | None:
+    """`fields` is the run's hash in its home partition."""
     if "ids" not in fields:
         return None
     return Run(
-        id=reply["run"],
+        id=run,
         crawl=Crawl(**jsonio.decode(fields["ids"])),
         number=int(fields["number"]),
-        now=reply["now"],
+        now=now,
         started=int(fields["started"]),
         closed=int(fields["closed"]) if "closed" in fields else None,
         expires=int(fields["expires"]) if "expires" in fields else None,
@@ -189,5 +196,5 @@ def _as_run(reply: RunPart) -> Run | None:
         quota_spent=fields.get("quota") == "spent",
         opens=int(fields.get("opens", 0)),
         spilled=int(fields.get("spilled", 0)),
-        held_until=reply.get("held_until"),
+        held_until=held_until,
     )

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import secrets
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -22,11 +23,12 @@ from crawlfleet.local.redis_server import RedisServer
 from crawlfleet.local.supervisor import ChildFailed, Supervisor
 from crawlfleet.plugins.base import Context
 from crawlfleet.plugins.crawl import CrawlPlugin
+from crawlfleet.plugins.retry import retry
 from crawlfleet.redis_monitor.service import run_redis_monitor
 from crawlfleet.streams.file_overflow import FileOverflow
 from crawlfleet.streams.threads import in_thread
 from crawlfleet.utils.config import as_environment
-from crawlfleet.utils.errors import CrawlfleetError, UsageError
+from crawlfleet.utils.errors import CrawlfleetError, InvalidRequest, UsageError
 from crawlfleet.utils.jsonio import Record, encode
 from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import first_of, wait_for_event
@@ -66,6 +68,8 @@ class LocalCrawl:
         keep: bool,
         follows_links: bool,
     ) -> None:
+        self.was_complete = False
+        """The crawl had finished before `run`, and the requests added nothing."""
         self._follows_links = follows_links
         self._directory = directory
         self.output = Output(output, directory, durable=keep)
@@ -91,10 +95,17 @@ class LocalCrawl:
                 child.fork(partial(worker.main, *self._worker_arguments()))
 
     async def run(
-        self, crawl: Crawl, requests: Iterator[Record], show: Callable[[Totals], None]
+        self,
+        crawl: Crawl,
+        requests: Iterator[Record],
+        show: Callable[[Totals], None],
+        on_retry: Callable[[Record], None] | None = None,
     ) -> None:
-        """Crawl from valid `requests` to the end, calling `show` first, last and in between."""
-        await first_of(self._crawl(crawl, requests, show), self._supervise())
+        """Crawl from valid `requests` to the end, calling `show` first, last and in between.
+
+        With `on_retry`, the stored crawl's failures are queued again first, and it gets the reply.
+        """
+        await first_of(self._crawl(crawl, requests, show, on_retry), self._supervise())
         self._grace = _CLOSING_SECONDS
 
     def stop(self) -> None:
@@ -108,17 +119,23 @@ class LocalCrawl:
             self.output.close()
 
     async def _crawl(
-        self, crawl: Crawl, requests: Iterator[Record], show: Callable[[Totals], None]
+        self,
+        crawl: Crawl,
+        requests: Iterator[Record],
+        show: Callable[[Totals], None],
+        on_retry: Callable[[Record], None] | None,
     ) -> None:
         settings, end = self._settings, _EndSignal()
         async with open_store(settings.redis_url) as store:
+            overflow = FileOverflow(self._directory / "overflow", durable=self._keep)
+            admission = Admission(store, settings, overflow)
+            if on_retry:
+                on_retry(await self._retry(crawl, store, admission))
             run = await current_run(store, crawl)
             self.output.claim(new_crawl=run is None)
             await upkeep.reclaim(store, 0, settings.lease_seconds, everything=True)
             show(await read_totals(store, run.id if run else None))
             self._supervisor.start(*self._workers)
-            overflow = FileOverflow(self._directory / "overflow", durable=self._keep)
-            admission = Admission(store, settings, overflow)
             feeding = asyncio.create_task(self._feed(crawl, run, requests, store, admission))
 
             async def watch() -> None:
@@ -135,6 +152,21 @@ class LocalCrawl:
                 await first_of(watch(), run_redis_monitor(settings, store, end), admission.drain())
             finally:
                 feeding.cancel()
+
+    async def _retry(self, crawl: Crawl, store: Store, admission: Admission) -> Record:
+        if await current_run(store, crawl) is None:
+            raise CrawlfleetError(
+                f"{self._directory} holds no such crawl; give the --spider, and the appid and "
+                "crawlid in --request, that it was made with"
+            )
+        # Every command is a new retry, whatever the clock says: so the source's name is random.
+        position = Position(secrets.token_hex(6), 0, 0, "crawl")
+        try:
+            reply = await retry(store, admission, crawl, position)
+        except InvalidRequest as error:
+            raise CrawlfleetError(error.message) from None
+        assert reply is not None
+        return reply
 
     async def _feed(
         self,
@@ -157,7 +189,13 @@ class LocalCrawl:
             named = encode([count, request, next_pass if incremental else 0])
             position = Position(hashlib.blake2b(named, digest_size=12).hexdigest(), 0, 0, "crawl")
             await plugin.handle(request | {"batch": batch}, position, context, admission)
-        if (run := await current_run(store, crawl)) and not run.closed:
+        before, run = run, await current_run(store, crawl)
+        if run and before and before.closed:
+            self.was_complete = run.state == "finished" and (run.id, run.opens) == (
+                before.id,
+                before.opens,
+            )
+        if run and not run.closed:
             last = {**crawl.ids, "urls": [], "batch": batch | {"last": True}}
             await plugin.handle(
                 last, Position("end", time.time_ns() // 1000_000, 0, "crawl"), context, admission

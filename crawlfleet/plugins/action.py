@@ -1,4 +1,4 @@
-"""Actions on a crawl: info, stop, pause and resume."""
+"""Actions on a crawl: info, stop, pause, resume and retry."""
 
 from typing import ClassVar
 
@@ -9,12 +9,13 @@ from crawlfleet.frontier.outbox import Job
 from crawlfleet.frontier.runs import count_purged
 from crawlfleet.plugins.base import ID, Context, Plugin, object_schema
 from crawlfleet.plugins.info import app_info, crawl_info
+from crawlfleet.plugins.retry import retry
 from crawlfleet.utils.errors import InvalidRequest
 from crawlfleet.utils.jsonio import Record
 
 
 class ActionPlugin(Plugin):
-    """Applies `stop`, `pause` and `resume` to a crawl, and answers them and `info`."""
+    """Applies `stop`, `pause`, `resume` and `retry` to a crawl, and answers them and `info`."""
 
     name = "action"
     handler = "ActionHandler"
@@ -23,10 +24,15 @@ class ActionPlugin(Plugin):
         "stop": "StopMonitor",
         "pause": "PauseMonitor",
         "resume": "PauseMonitor",
+        "retry": "RetryMonitor",
     }
     schema = object_schema(
         ["action", "appid", "spiderid", "uuid"],
-        {"action": {"enum": [*monitors]}, "appid": ID, "spiderid": ID, "uuid": ID, "crawlid": ID},
+        {
+            "action": {"enum": [*monitors]},
+            **dict.fromkeys(("appid", "spiderid", "uuid", "crawlid"), ID),
+            "must_exist": {"type": "boolean"},
+        },
     )
 
     def claims(self, fields: Record) -> bool:
@@ -41,11 +47,24 @@ class ActionPlugin(Plugin):
     ) -> None:
         if fields["action"] == "info":
             await super().handle(fields, position, context, admission)
+        elif fields["action"] == "retry":
+            await retry(
+                context.store, admission, _crawl(fields), position, lambda n: self.job(fields | n)
+            )
         else:
-            await steer(context.store, _crawl(fields), fields["action"], position, self.job(fields))
+            await steer(
+                context.store,
+                _crawl(fields),
+                fields["action"],
+                position,
+                self.job(fields),
+                must_exist=bool(fields.get("must_exist")),
+            )
 
     async def respond(self, job: Job, context: Context) -> Record:
         fields: Record = job.content["fields"]
+        if job.crawl_state:
+            fields = fields | {"state": job.crawl_state}
         if fields["action"] == "stop":
             purged = await count_purged(context.store, job.ended_run) if job.ended_run else 0
             return fields | {"total_purged": purged}

@@ -89,6 +89,7 @@ class CrawlPlugin(Plugin):
             max_pages=max_pages and int(max_pages),
             expires=expires and int(expires),
             batch=fields.get("batch"),
+            from_user=True,
         )
         if fields.get("start"):
             seeding = replace(seeding, kind=Kind.START, seeds=[SeedUrl(START_URL)])

@@ -1,21 +1,25 @@
 """The replies to `info`, for one crawl and for one app."""
 
-from dataclasses import asdict
-
 from crawlfleet.frontier.backlog import (
     LISTED_DOMAINS,
+    DomainBacklog,
     count_distinct_domains,
     describe_domains,
+    describe_runs,
     open_runs,
 )
 from crawlfleet.frontier.call_types import Policy
 from crawlfleet.frontier.nodes import crawlers_policy, live_nodes
 from crawlfleet.frontier.options import Crawl
 from crawlfleet.frontier.rules import default_policy
-from crawlfleet.frontier.runs import Run, Totals, current_run, read_run, read_totals
+from crawlfleet.frontier.run_sizes import RunSize, read_sizes
+from crawlfleet.frontier.runs import current_run, read_totals
 from crawlfleet.plugins.base import Context
 from crawlfleet.plugins.summary import summarise
 from crawlfleet.utils.jsonio import Record
+
+# The domains that the reply for an app lists, over all its crawls: a few megabytes of JSON.
+LISTED_FOR_AN_APP = 50_000
 
 
 async def crawl_info(context: Context, crawl: Crawl) -> Record:
@@ -36,7 +40,9 @@ async def crawl_info(context: Context, crawl: Crawl) -> Record:
         "domains": {},
     }
     if live:
-        info |= await _domains(context, live, totals, await _policy(context, crawl.spiderid))
+        policy = await _policy(context, crawl.spiderid)
+        domains = await describe_domains(context.store, live.id, policy)
+        info |= _listing(domains, totals.domains > LISTED_DOMAINS)
         # Scrapy Cluster gives a string here, and a number in the reply for an app.
         info |= {"expires": str(live.expires // 1000)} if live.expires else {}
     return info
@@ -45,31 +51,41 @@ async def crawl_info(context: Context, crawl: Crawl) -> Record:
 async def app_info(context: Context, spiderid: str, appid: str) -> Record:
     """Lists the app's crawls that have work."""
     store, policy = context.store, await _policy(context, spiderid)
-    crawls: dict[str, Record] = {}
-    sizes = {}
-    for run_id in await open_runs(store, spiderid, appid):
-        if run := await read_run(store, run_id):
-            totals = await read_totals(store, run_id)
-            sizes[run_id] = totals.domains
-            crawls[run.crawl.crawlid] = {
-                "state": run.state,
-                "total": totals.pending,
-                "distinct_domains": totals.domains,
-                **await _domains(context, run, totals, policy),
-                **({"expires": run.expires // 1000} if run.expires else {}),
-            }
+    sizes = await read_sizes(store, await open_runs(store, spiderid, appid))
+    limit = _domains_for_each(sizes)
+    listings = await describe_runs(store, sizes, policy, limit)
+    crawls = {
+        size.run.crawl.crawlid: {
+            "state": size.run.state,
+            "total": size.pending,
+            "distinct_domains": size.domains,
+            **_listing(listings[size.run.id], size.domains > limit),
+            **({"expires": size.run.expires // 1000} if size.run.expires else {}),
+        }
+        for size in sizes
+    }
     return {
         "total_crawlids": len(crawls),
-        "total_pending": sum(crawl["total"] for crawl in crawls.values()),
+        "total_pending": sum(size.pending for size in sizes),
         "total_domains": await count_distinct_domains(store, sizes),
         "crawlids": crawls,
     }
 
 
-async def _domains(context: Context, run: Run, totals: Totals, policy: Policy) -> Record:
-    domains = await describe_domains(context.store, run.id, policy)
-    listing: Record = {"domains": {name: asdict(domain) for name, domain in domains.items()}}
-    return listing | ({"domains_truncated": True} if totals.domains > LISTED_DOMAINS else {})
+def _domains_for_each(sizes: list[RunSize]) -> int:
+    """The most domains that each crawl can list, so that all stay within LISTED_FOR_AN_APP."""
+    room, counts = LISTED_FOR_AN_APP, sorted(size.domains for size in sizes)
+    for index, count in enumerate(counts):
+        share = room // (len(counts) - index)
+        if count > share:
+            return max(1, min(share, LISTED_DOMAINS))
+        room -= count
+    return LISTED_DOMAINS
+
+
+def _listing(domains: dict[str, DomainBacklog], truncated: bool) -> Record:
+    listing: Record = {"domains": {name: vars(domain) for name, domain in domains.items()}}
+    return listing | ({"domains_truncated": True} if truncated else {})
 
 
 async def _policy(context: Context, spiderid: str) -> Policy:

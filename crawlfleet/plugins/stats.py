@@ -12,7 +12,7 @@ from crawlfleet.frontier.backlog import (
 )
 from crawlfleet.frontier.nodes import ROLES, Node, Tally, live_nodes, read_tallies
 from crawlfleet.frontier.outbox import Job
-from crawlfleet.frontier.runs import read_run, read_totals
+from crawlfleet.frontier.run_sizes import RunSize, read_sizes
 from crawlfleet.frontier.store import Store
 from crawlfleet.plugins.base import ID, Context, Plugin, object_schema
 from crawlfleet.utils.jsonio import Record
@@ -105,16 +105,14 @@ def _machines(tallies: Tallies, nodes: list[Node]) -> Record:
 
 
 async def _queues(store: Store) -> Record:
-    sizes: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    backlogs: defaultdict[str, int] = defaultdict(int)
-    for run_id in await open_runs(store):
-        run, totals = await read_run(store, run_id), await read_totals(store, run_id)
-        if run and totals.pending:
-            sizes[run.crawl.spiderid][run_id] = totals.domains
-            backlogs[run.crawl.spiderid] += totals.pending
+    sizes: defaultdict[str, list[RunSize]] = defaultdict(list)
+    for size in await read_sizes(store, await open_runs(store)):
+        if size.pending:
+            sizes[size.run.crawl.spiderid].append(size)
+    backlogs = {spider: sum(size.pending for size in runs) for spider, runs in sizes.items()}
     queues: Record = {"total_backlog": sum(backlogs.values())}
     for spider, runs in sizes.items():
-        largest = await largest_domains(store, list(runs))
+        largest = await largest_domains(store, runs)
         count = await count_distinct_domains(store, runs)
         queues[f"queue_{spider}"] = {
             "spider_backlog": backlogs[spider],

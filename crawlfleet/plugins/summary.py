@@ -17,7 +17,9 @@ class _Cause(NamedTuple):
     """The user asked for it, so `--strict` lets it pass."""
 
 
+FED_AGAIN = "fed_again"
 _TRAP_REMEDY = "if they are real pages, use --no-trap-defence (trap_defence) with --exclude"
+_RETRY = "`crawlfleet retry` or crawl --state DIR --retry"
 # By the name of a skip's reason, a failure's kind or a note.
 _CAUSES = {
     "maxdepth": _Cause("link(s) left at the depth limit; raise --depth (maxdepth)", True),
@@ -27,6 +29,11 @@ _CAUSES = {
     ),
     "stopped": _Cause("link(s) left because the crawl was stopped; use a new crawlid", True),
     "expired": _Cause("link(s) left because the crawl had expired; set a later expires", True),
+    FED_AGAIN: _Cause(
+        "seed(s) fed after the crawl had finished; pages that it had already seen were not fetched "
+        "again, so use a new crawlid (or --state folder), or incremental",
+        True,
+    ),
     "unsafe_link": _Cause(
         "link(s) not followed because they may sign out or change the site; "
         "--follow-unsafe-links (follow_unsafe_links) follows them",
@@ -37,13 +44,16 @@ _CAUSES = {
     "trap_repeating_path": _Cause(f"link(s) taken for a trap by a repeating path; {_TRAP_REMEDY}"),
     "robots": _Cause(
         "URL(s) that robots.txt disallows, or whose robots.txt could not be had; "
-        "--ignore-robots (obey_robots) fetches them, if you may"
+        f"--ignore-robots (obey_robots) fetches them, if you may, and {_RETRY} asks again"
     ),
     "out_of_scope": _Cause(
         "redirect(s) that lead out of the crawl's scope; widen --include or --exclude, or set "
         "allowed_domains in --request"
     ),
-    "login": _Cause("URL(s) not fetched because the login failed; check login in --request"),
+    "login": _Cause(
+        f"URL(s) not fetched because the login failed; check login in --request, or try it once "
+        f"more with {_RETRY}"
+    ),
     "turned_away": _Cause(
         "page(s) refused in spite of the login; if they should be open, give a login.success in "
         "--request that every page shows while logged in"
@@ -65,7 +75,12 @@ _CAUSES = {
         "page(s) with a truncated body; raise CRAWLFLEET_MAX_BODY_BYTES, unless the site cut them"
     ),
     "server_errors": _Cause(
-        "page(s) that are the site's 5xx errors; raise CRAWLFLEET_RETRIES or lower --rate"
+        f"page(s) that are the site's 5xx errors; {_RETRY} fetches them again; to get fewer, "
+        "raise CRAWLFLEET_RETRIES or lower --rate"
+    ),
+    "failures_not_kept": _Cause(
+        "failure(s) or 5xx page(s) that a retry will not fetch, because its list was full; give "
+        "their records as the seed file of a new crawl, or raise CRAWLFLEET_MAX_KEPT_FAILURES first"
     ),
     "refused": _Cause(
         "page(s) that the site refused with 401, 403 or 429; give --cookies, -H or a login, or "
@@ -80,7 +95,8 @@ _CAUSES = {
         "sitemap(s) that were not found; give the right one as a seed, or drop --sitemaps", True
     ),
     "sitemap_lost": _Cause(
-        "sitemap(s) that the site names but does not serve; follow links with --depth instead"
+        "sitemap(s) that the site names but does not serve, or answers with a 5xx error; follow "
+        f"links with --depth instead, or after a 5xx use {_RETRY}"
     ),
     "sitemap_cut": _Cause(
         "sitemap(s) cut short or over the size limit; follow links with --depth as well"
@@ -94,7 +110,10 @@ _CAUSES = {
         "allowed_domains in --request"
     ),
 }
-_OTHER_FAILURE = "URL(s) that failed as {kind}; their failure records give the cause"
+_OTHER_FAILURE = (
+    "URL(s) that failed as {kind}; their failure records give the cause, and "
+    f"{_RETRY} fetches them again"
+)
 _REFUSALS = ("401", "403", "429")
 
 
@@ -169,4 +188,4 @@ def _warning(totals: Totals, kind: str, count: int, example: str | None) -> Craw
     text = _CAUSES[kind].message if kind in _CAUSES else _OTHER_FAILURE.format(kind=kind)
     number = f"at least {count:,}" if kind == "maxdepth" and totals.too_deep_full else f"{count:,}"
     message = f"{number} {text.replace('(s)', '' if count == 1 else 's')}"
-    return CrawlWarning(kind, count, example and without_login(example), message)
+    return CrawlWarning(kind, count, without_login(example) if example else None, message)

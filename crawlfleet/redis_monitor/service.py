@@ -2,23 +2,18 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Coroutine
 from typing import Any, NoReturn
 
-from redis.exceptions import RedisError
-
 from crawlfleet.frontier import outbox, upkeep, wakeups
 from crawlfleet.frontier.nodes import Heartbeat
-from crawlfleet.frontier.outbox import Job, Review
-from crawlfleet.frontier.replies import keep_reply
+from crawlfleet.frontier.outbox import Review
 from crawlfleet.frontier.store import Store
 from crawlfleet.net import dns_store
 from crawlfleet.plugins.base import Context
-from crawlfleet.plugins.registry import PLUGINS
+from crawlfleet.redis_monitor.answering import Answerer
 from crawlfleet.redis_monitor.review import review_run
 from crawlfleet.streams.interfaces import Sink
-from crawlfleet.utils.errors import monitor_failure
 from crawlfleet.utils.redis_client import persist
 from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import cancel_all, first_of, wait_for_event
@@ -28,7 +23,6 @@ logger = logging.getLogger(__name__)
 # Per partition.
 JOBS_AT_ONCE = 50
 REVIEWS_AT_ONCE = 16
-_ECHOED = ("action", "appid", "uuid", "crawlid", "spiderid")
 
 
 async def run_redis_monitor(settings: Settings, store: Store, sink: Sink) -> None:
@@ -40,6 +34,7 @@ async def run_redis_monitor(settings: Settings, store: Store, sink: Sink) -> Non
     logger.info("answering requests")
     await first_of(
         *(worker.work() for worker in workers),
+        *(worker.answerer.keep_claims(partition) for partition, worker in enumerate(workers)),
         wakeups.listen(store, wakeups.MONITOR, lambda partition: workers[partition].news.set()),
         *(_reclaim(settings, store, partition) for partition in store.partitions),
         _sweep_dns(store),
@@ -67,10 +62,8 @@ class _PartitionWorker:
     def __init__(self, context: Context, sink: Sink, heartbeat: Heartbeat, partition: int) -> None:
         self.news = asyncio.Event()
         self._context = context
-        self._sink = sink
-        self._heartbeat = heartbeat
+        self.answerer = Answerer(context, sink, heartbeat, self.news)
         self._partition = partition
-        self._answering: asyncio.Task[None] | None = None
         self._reviewing: dict[str, asyncio.Task[None]] = {}
         self._waiting: dict[str, Review] = {}
 
@@ -79,12 +72,14 @@ class _PartitionWorker:
             while True:
                 self._collect()
                 room = REVIEWS_AT_ONCE - len(self._reviewing)
-                jobs = 0 if self._answering else JOBS_AT_ONCE
+                jobs = min(JOBS_AT_ONCE, self.answerer.room)
                 work = await outbox.take_work(
                     self._context.store, self._partition, jobs=jobs, reviews=room
                 )
-                if work.jobs:
-                    self._answering = self._start(self._answer(work.jobs))
+                for job in work.jobs:
+                    self.answerer.add(job)
+                if work.jobs and len(work.jobs) == jobs:
+                    self.news.set()
                 self._collect()
                 for review in work.reviews:
                     self._waiting[review.run] = review
@@ -92,7 +87,7 @@ class _PartitionWorker:
                         self._reviewing[review.run] = self._start(self._review(review.run))
                 await wait_for_event(self.news, min(work.wait, 1) if room else 1)
         finally:
-            await cancel_all([*self._reviewing.values(), *filter(None, [self._answering])])
+            await cancel_all(list(self._reviewing.values()))
 
     def _start(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(coroutine)
@@ -101,9 +96,7 @@ class _PartitionWorker:
 
     def _collect(self) -> None:
         """Forget the tasks that are done, and raise what they raised."""
-        if self._answering and self._answering.done():
-            self._answering.result()
-            self._answering = None
+        self.answerer.check()
         for run, task in list(self._reviewing.items()):
             if task.done():
                 del self._reviewing[run]
@@ -114,28 +107,3 @@ class _PartitionWorker:
         while review := self._waiting.pop(run, None):
             again = await review_run(self._context, run)
             await outbox.finish_review(self._context.store, review, again)
-
-    async def _answer(self, jobs: list[Job]) -> None:
-        lapses_at = time.monotonic() + outbox.CLAIM_SECONDS
-        for job in jobs:
-            if time.monotonic() > lapses_at:
-                # The rest are on offer again, and another monitor may have answered them.
-                return
-            self._heartbeat.count("total")
-            try:
-                plugin = PLUGINS[job.content["plugin"]]
-                action = job.content["fields"].get("action", "")
-                self._heartbeat.count("plugin", plugin.monitors[action])
-                if plugin.name == "stats":
-                    await self._heartbeat.report()
-                reply = await plugin.respond(job, self._context)
-            except RedisError:
-                raise
-            except Exception as error:
-                logger.exception("failed on a %s job", job.content["plugin"])
-                self._heartbeat.count("fail")
-                reply = {k: v for k, v in job.content["fields"].items() if k in _ECHOED}
-                reply["error"] = {"field": None, "message": monitor_failure(error)}
-            await self._sink.event(reply)
-            await keep_reply(self._context.store, job.content["fields"], reply)
-            await outbox.finish_job(self._context.store, job)

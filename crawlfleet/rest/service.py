@@ -9,6 +9,7 @@ from dataclasses import replace
 import uvicorn
 
 from crawlfleet.frontier.nodes import Heartbeat
+from crawlfleet.frontier.prefix import claim_prefix, keep_prefix
 from crawlfleet.overview.observer import Observer, RedisUnavailable
 from crawlfleet.plugins.registry import load_extensions
 from crawlfleet.rest.app import build_app
@@ -71,6 +72,7 @@ async def _report(observer: Observer, node_id: str) -> None:
         except RedisUnavailable as error:
             await outage.wait(error)
     outage.over()
+    await claim_prefix(store, observer.settings)
     heartbeat = Heartbeat(store, "rest")
     heartbeat.node = replace(heartbeat.node, id=node_id)
-    await heartbeat.beat()
+    await first_of(heartbeat.beat(), keep_prefix(store, observer.settings))

@@ -62,6 +62,10 @@ class Settings(BaseModel):
     topic_prefix: Annotated[str, AfterValidator(_topic_prefix)] = Field(
         default="demo", description="What every topic's name starts with."
     )
+    previous_topic_prefix: str = Field(
+        default="",
+        description="Lets services move a Redis that has this `TOPIC_PREFIX` to their own.",
+    )
     appid_topics: bool = Field(
         default=False,
         description="Also publish to `<prefix>.crawled_<appid>` and `<prefix>.outbound_<appid>`.",
@@ -126,6 +130,11 @@ class Settings(BaseModel):
     )
     max_queued: Count = Field(
         default=10_000_000, description="Requests held in Redis; more wait in Kafka."
+    )
+    max_kept_failures: Count = Field(
+        default=1_000_000,
+        description="Failures and 5xx pages of one crawl that are kept for `retry`, in at most "
+        "300 bytes each on average.",
     )
     retention_seconds: Seconds = Field(
         default=86400,

@@ -41,11 +41,14 @@ def test_a_crawl_is_shown_and_steered_and_its_id_stays_text(make_fleet):
     info = printed("info", *ids)
     assert f"{SHOWN} of app is running" in info and "3 waiting on 2 domains" in info
     assert SHOWN in printed("info", "--appid", "app", "--spiderid", "nope")
-    assert "is unknown" in printed("info", "--appid", "app", "--crawlid", "typo")
+    for action in ("pause", "resume", "info", "stop"):
+        with pytest.raises(CrawlfleetError, match="'typo' of 'app' is unknown"):
+            run(fleet.env, action, "--appid", "app", "--crawlid", "typo", "--timeout", "60")
     for action, state in (("pause", "paused"), ("resume", "running")):
         printed(action, *ids)
         assert json.loads(printed("info", *ids, "--json"))["state"] == state
     assert "dropped 3 waiting requests" in printed("stop", *ids)
+    assert "Nothing to pause" in printed("pause", *ids)
     (crawl,) = json.loads(printed("status", "--json"))["activity"]["crawls"]
     assert (crawl["crawlid"], crawl["state"]) == (CRAWLID, "stopped")
 

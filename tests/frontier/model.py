@@ -69,8 +69,10 @@ class ModelRun:
         return {name: (len(found), max(found), min(found)) for name, found in levels.items()}
 
     def _state(self) -> str:
-        if self.stopped or self.paused:
-            return "stopped" if self.stopped else "paused"
+        if self.stopped:
+            return "stopped"
+        if self.paused and not (self.opened and self.finished):
+            return "paused"
         if not self.opened:
             return "unknown"
         return ("stopped" if self.unfollowed else "finished") if self.finished else "running"

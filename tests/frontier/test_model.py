@@ -83,7 +83,11 @@ class Frontier(RuleBasedStateMachine):
         self.call(validate(record).handle(record, position, self.context, self.admission))
 
     def act(self, crawlid, action, **reply):
-        uuid = str(len(self.records))
+        uuid, run = str(len(self.records)), self.runs[crawlid]
+        if not run.opened:
+            reply["state"] = "unknown"
+        elif action != "stop" and (run.stopped or run.finished):
+            reply["state"] = run.info()["state"]
         self.send(crawlid, action=action, uuid=uuid)
         self.replies.append(self.records[-1] | reply)
 
@@ -167,7 +171,7 @@ class Frontier(RuleBasedStateMachine):
     def pause_or_resume(self, crawlid):
         run = self.runs[crawlid]
         self.act(crawlid, "resume" if run.paused else "pause")
-        run.paused = not run.paused
+        run.paused = not run.paused and not (run.opened and run.finished)
         if not run.paused:
             self.monitor()
 

@@ -108,9 +108,11 @@ class Fleet:
         wanted = {"action": action} | fields
         return [event for event in self.events if wanted.items() <= event.items()]
 
-    def finished(self, crawlid: str = "job", seconds: float = 120) -> dict:
-        """The first finished event, once as many distinct pages as it counts have been read."""
-        event = wait_for(lambda: self.of_action("finished", crawlid=crawlid), seconds)[0]
+    def finished(self, crawlid: str = "job", seconds: float = 120, count: int = 1) -> dict:
+        """The `count`th finished event, once as many distinct pages as it counts have been read."""
+        event = wait_for(lambda: self.of_action("finished", crawlid=crawlid)[count - 1 :], seconds)[
+            0
+        ]
 
         def distinct():
             return len({page["result_id"] for page in self.pages if page["crawlid"] == crawlid})

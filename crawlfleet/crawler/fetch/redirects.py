@@ -48,7 +48,7 @@ def hop_to(job: Job, url: str) -> QueuedRequest:
 def as_page_of_its_own(hop: QueuedRequest) -> QueuedRequest:
     """For the target of a redirecting page that gets a record too, which needs another id."""
     name = hashlib.blake2b(f"{hop.chain} {hop.url}".encode(), digest_size=12).hexdigest()
-    return replace(hop, chain=name, first_has_record=True, visit=0, interval=0)
+    return replace(hop, chain=name, first_has_record=True, visit=0, interval=0, retry_of="")
 
 
 def is_passing_through(job: Job, url: str) -> bool:
@@ -88,7 +88,7 @@ async def follow_redirect(
         return Skipped("unsafe_link")
     in_chain = admission.fingerprint(url) in map(admission.fingerprint, via)
     always_fetched = hop.id == request.id and (request.kind is Kind.SEED or request.visit > 0)
-    bypass = dont_filter or in_chain or always_fetched
+    bypass = dont_filter or in_chain or always_fetched or url in (hop.own_urls or ())
     verdict = await _admit(job, hop, admission, bypass=bypass)
     if verdict == Verdict.SEEN:
         if request.kind not in (Kind.LINK, Kind.LISTED) or is_respelling(request.url, url):

@@ -40,7 +40,7 @@ class DeadEndMiddleware:
             raise EndJob(Skipped("file"))
         if leads_nowhere_new(job):
             with state.fatal_errors():
-                raise EndJob(await _end_chain(state))
+                raise EndJob(await _end_chain(state, response.status))
         if job.request.via:
             with state.fatal_errors():
                 await _ask_again_after_gate(state)
@@ -94,7 +94,7 @@ async def _ask_again_after_gate(state: JobState) -> None:
         await follow_redirect(job, hop, state.runtime.admission)
 
 
-async def _end_chain(state: JobState) -> Outcome:
+async def _end_chain(state: JobState, status: int) -> Outcome:
     job, runtime = state.job, state.runtime
     via = job.request.via or []
     # A gate may lead to the front page, not back, so the first URL may now be open. It has then
@@ -110,4 +110,4 @@ async def _end_chain(state: JobState) -> Outcome:
         return await go_back_to_start(job, runtime.admission)
     if is_passing_through(job, job.request.url):
         return Failed("out_of_scope", _OUT_OF_SCOPE)
-    return Skipped("redirect_to_seen")
+    return Skipped("redirect_to_seen", status=status)

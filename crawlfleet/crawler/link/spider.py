@@ -47,7 +47,8 @@ async def _read_sitemap(state: JobState, response: Response) -> Continued | Skip
         guessed = not job.request.depth and (job.request.via or [response.url])[0].endswith(
             USUAL_PATH
         )
-        return Skipped("sitemap_missing", notes=[] if guessed else ["sitemap_lost"])
+        notes = [] if guessed and response.status < 500 else ["sitemap_lost"]
+        return Skipped("sitemap_missing", notes=notes, status=response.status)
     truncated = "dataloss" in response.flags
     notes = await follow_sitemap(state.runtime.links, job, body, truncated=truncated)
     return Continued(notes=notes)

@@ -1,6 +1,7 @@
 -- Opens a crawl for one record's seeds, and holds it open until close_record.lua.
 -- In:  crawl, record, options, new_pass, lapse_ms; max_pages and expires if given (0 clears them)
--- Out: opened {run, options (a number), uncounted}, unless the record was applied before;
+-- Out: opened {run, options (a number), uncounted, had_finished}, unless the record was applied
+--      before; had_finished says that the run has finished at least once;
 --      uncounted says that max_pages is new to a run that may have pages (count_pages.lua)
 --@include opening order
 
@@ -24,9 +25,9 @@ for flag, value in pairs({max_pages = input.max_pages, expires = input.expires})
   end
 end
 update_quota(id)
-call('ZADD', key('holds', id), input.record.hold == '' and '+inf' or now + input.lapse_ms,
-     hold_name(input.record))
+hold_open(id, input.record, input.lapse_ms)
 return reply({opened = {
   run = id, options = store_options(id, input.options),
   uncounted = call('HEXISTS', run_key, 'uncounted') == 1,
+  had_finished = call('HEXISTS', run_key, 'reopened') == 1,
 }})

@@ -1,11 +1,9 @@
 -- Reads a run's waiting requests by domain, from its counters.
--- In:  run, and one of: largest (how many); cursor (to walk them all); domains (to look up)
+-- In:  run, and one of: cursor (to walk them all); domains (to look up)
 -- Out: backlog {domain: count}, cursor ('0' when there is no more to walk)
 
 local backlog, cursor, entries = key('backlog', input.run), '0', {}
-if input.largest then
-  entries = call('ZRANGE', backlog, 0, input.largest - 1, 'REV', 'WITHSCORES')
-elseif input.cursor then
+if input.cursor then
   cursor, entries = unpack(call('ZSCAN', backlog, input.cursor, 'COUNT', 1000))
 end
 local counts = {}

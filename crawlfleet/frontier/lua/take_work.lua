@@ -1,12 +1,12 @@
 -- Gives a Redis monitor jobs from the outbox and runs to review. Each is offered again after
 -- claim_ms, unless finish_work.lua says that it is done.
 -- In:  jobs, reviews (how many of each), claim_ms
--- Out: jobs [{id, job, run}], runs, claim (to pass back), wait (ms until the next review)
+-- Out: jobs [{id, job, run, state}], runs, claim (to pass back), wait (ms until the next review)
 
 local outbox, jobs = key('outbox'), {}
 local function add_jobs(entries)
   for _, entry in ipairs(entries) do
-    jobs[#jobs + 1] = {id = entry[1], job = entry[2][2], run = entry[2][4]}
+    jobs[#jobs + 1] = {id = entry[1], job = entry[2][2], run = entry[2][4], state = entry[2][6]}
   end
 end
 

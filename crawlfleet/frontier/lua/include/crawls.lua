@@ -8,6 +8,8 @@
 --   spilled             how many of its requests are in the overflow
 --   claimed, spent      how many tickets (claim_ticket.lua) are taken, and how many are used
 --   uncounted           set until count_pages.lua has counted pages from before max_pages
+--   reopened            set once it has been opened again after it had finished
+--   lists_failures      absent if a release that kept no list of failures began the run
 --@include runs
 
 local EPOCH = 1767225600000
@@ -51,13 +53,20 @@ local function start_run(crawl, number)
   call('HSET', key('counters'), 'last_run', serial)
   call('HSET', key('crawl', crawl.key), 'run', id)
   call('HSET', key('run', id), 'crawl', crawl.key, 'ids', crawl.ids, 'spider', crawl.spider,
-       'number', number, 'started', now, 'closed', now, 'finished', 1, 'version', 1)
+       'number', number, 'started', now, 'closed', now, 'finished', 1, 'version', 1,
+       'lists_failures', 1)
   return id
 end
 
 -- A crawl that is stopped or paused before its first seed gets an empty run to remember that.
 local function current_run(crawl)
   return call('HGET', key('crawl', crawl.key), 'run') or start_run(crawl, 1)
+end
+
+-- Whether the crawl has had a seed, in this run or in one before it.
+local function was_fed(id)
+  local opens, number = unpack(call('HMGET', key('run', id), 'opens', 'number'))
+  return opens ~= false or number ~= '1'
 end
 
 -- A source's records are applied in order, so one at or below the highest applied offset is a
@@ -70,6 +79,10 @@ end
 -- A hold keeps a run from finishing while a record, a file or an import may still add seeds to it.
 local function hold_name(record)
   return record.hold == '' and record.id or record.hold
+end
+
+local function hold_open(id, record, lapse_ms)
+  call('ZADD', key('holds', id), record.hold == '' and '+inf' or now + lapse_ms, hold_name(record))
 end
 
 local function was_applied(crawl, record)

@@ -7,6 +7,7 @@
 --
 -- <spider>:<domain>:queue  zset    members (include/members.lua), scored by minus their priority
 -- cf/format                string  format version and number of partitions
+-- cf/prefix                string  the cluster's TOPIC_PREFIX, in partition 0
 -- cf/counters              hash    seq, queued, last_run, ticked, grace
 -- cf/spiders               set     spiders with queues
 -- cf/due/<spider>          zset    domains with a queue, scored by when to look at them next, or
@@ -44,6 +45,7 @@
 -- cf/samples/<run>         hash    reason -> the first few URLs
 -- cf/notes/<run>           hash    name -> count, such as of the pages with one status
 -- cf/examples/<run>        hash    a note's name -> its first URL
+-- cf/failures/<run>        list    requests for `retry` to fetch again (include/failures.lua)
 -- cf/too_deep/<run>        hash    fingerprint -> URL, of links left at maxdepth
 -- cf/jars/<run>            hash    site and label -> cookies (update_jar.lua)
 -- cf/jar_versions/<run>    zset    the same names, scored by version
@@ -76,7 +78,7 @@ local REFUSED_RATE, UNEVEN_UNTIL = 'wall', 'echo'  -- likewise
 -- (frontier/requests.py), and `terms` in an overflow batch is `options` (frontier/admission.py).
 
 local RUN_KEYS = {'seen', 'batches', 'backlog', 'levels', 'pages', SET_ASIDE, 'skips', 'samples',
-                  'ranked', 'cookies', 'budgets', 'sketches',
+                  'ranked', 'cookies', 'budgets', 'sketches', 'failures',
                   'notes', 'examples', 'too_deep', 'jars', 'jar_versions', 'logins',
                   'options', 'holds', 'spills', 'tickets', 'run'}
 

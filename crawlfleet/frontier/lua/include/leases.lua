@@ -9,7 +9,7 @@
 --   HAS_PERMIT                  it counts against the domain's concurrency
 --   unsent                      it has a place in the rate windows, and is not known to be sent
 --   probe                       other requests to its origin wait for its result
---@include waiting limits origins
+--@include waiting limits origins failures
 
 local leases = {}
 
@@ -50,8 +50,8 @@ local function put_back(run, lease, member, delay)
 end
 
 -- `ending` has `counter` ('crawled' or 'failed'), `skip` (a reason) or `again` (a delay, with a
--- new `member` if the request has changed); and may have `skips`, `notes`, `robots`, `hit` and
--- `reclaimed`. `counter` with `again` is a visit that is to be repeated.
+-- new `member` if the request has changed); and may have `skips`, `notes`, `robots`, `hit`,
+-- `retry` and `reclaimed`. `counter` with `again` is a visit that is to be repeated.
 local function settle(lease, ending)
   release_permit(lease, ending)
   call('HDEL', key('leases'), lease.id)
@@ -76,6 +76,7 @@ local function settle(lease, ending)
   if ending.skip then count_skip(run, ending.skip, 1, request.url) end
   for reason, n in pairs(ending.skips or {}) do count_skip(run, reason, n, request.url) end
   for _, name in ipairs(ending.notes or {}) do count_note(run, name, request.url) end
+  if ending.retry then list_failure(run, lease, request.url, ending) end
   if ending.again and not run.ended then
     local reclaims = not ending.counter and request.reclaims + (ending.reclaimed and 1 or 0)
     put_back(run, lease, with_reclaims(ending.member or lease.member, reclaims), ending.again)

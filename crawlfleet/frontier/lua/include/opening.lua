@@ -12,6 +12,8 @@ local function open_run(crawl, new_pass)
   elseif new_pass and opens and finished and not unfollowed then
     id = start_run(crawl, number + 1)
     set_flag(id, 'paused', paused or nil)
+  elseif opens and finished and not unfollowed then
+    call('HSET', key('run', id), 'reopened', 1)
   end
   set_flag(id, 'finished', nil)
   set_open(id, true)

@@ -76,6 +76,11 @@ local function note_answer(name)
   if get_origin(name).fails > 0 then edit_origin(name, 'HDEL', 'fails', 'since', 'wait', 'dead') end
 end
 
+-- Lets the origin be tried at once, as if it had never failed.
+local function forget_failures(name)
+  note_answer(name)
+end
+
 -- The origin answered or did not: `report` has `error` for a failure that counts against it, with
 -- `give_up` and, for an origin whose robots.txt has never been had, perhaps `give_up_new`.
 local function update_origin(lease, report)

@@ -1,0 +1,3 @@
+from tests.support.frontier_fixtures import hand, idle, partitions
+
+__all__ = ["hand", "idle", "partitions"]
