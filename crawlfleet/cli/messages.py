@@ -2,6 +2,7 @@
 
 import sys
 
+from crawlfleet.frontier.awaited import describe
 from crawlfleet.utils.jsonio import Record
 
 CLEAR_LINE = "\r\x1b[K"
@@ -18,8 +19,8 @@ def counted(number: int, noun: str) -> str:
 
 
 def summary_lines(reply: Record) -> list[str]:
-    """What `finished` or `info` says of a crawl's statuses, failures and warnings."""
-    lines = []
+    """What `finished` or `info` says of a crawl's waits, statuses, failures and warnings."""
+    lines = [f"  Now {describe(awaited)}" for awaited in reply.get("waiting_for", ())]
     for field, title in _SORTED_BY.items():
         if counts := reply.get(field):
             lines.append(f"  {title}: " + ", ".join(f"{k}: {n:,}" for k, n in counts.items()))

@@ -10,7 +10,7 @@ from typing import NoReturn, cast
 from crawlfleet.crawler.slots import SlotUse
 from crawlfleet.frontier import wakeups
 from crawlfleet.frontier.leases import EGRESS_LAPSE_SECONDS, Lease, LeaseClient, Permit
-from crawlfleet.frontier.reports import FetchReport, Report, Settlement, Step
+from crawlfleet.frontier.reports import FetchReport, OriginNews, Report, Settlement, Step
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import first_of, wait_for_event
@@ -54,6 +54,7 @@ class LeaseManager:
         self._slots = SlotUse()
         # Partitions whose due domains wait for a slot to be freed, longest first.
         self._held_back: dict[int, None] = {}
+        self._allowance = math.inf
         # A crawler takes one request at a time that is suspected of killing crawlers. This is
         # that request's permit, or the partition whose call may bring one.
         self._suspect: Permit | _Partition | None = None
@@ -72,6 +73,11 @@ class LeaseManager:
         self._capacity = capacity if self._leasing else 0
         self._offer_room()
 
+    def allow(self, count: float) -> None:
+        """How many further leases the crawler may take until the next call; `inf` for any."""
+        self._allowance = count
+        self._offer_room()
+
     def stop_leasing(self) -> None:
         self._leasing, self._capacity = False, 0
 
@@ -87,6 +93,10 @@ class LeaseManager:
         """The fetch is over, so another request can have its share of the domain's concurrency."""
         self._report(permit, "fetched", news)
 
+    def report_checked(self, permit: Permit, news: OriginNews) -> None:
+        """A check after the fetch has shown whether the request's origin is down."""
+        self._report(permit, "checked", news)
+
     def settle(self, permit: Permit, settlement: Settlement) -> None:
         self._report(permit, "settle", settlement)
         self._partitions[permit.partition].permits.discard(permit)
@@ -99,10 +109,10 @@ class LeaseManager:
             self._suspect = None
         self._offer_room()
 
-    async def borrow(self, domain: str, seconds: float) -> Permit | None:
+    async def borrow(self, domain: str, seconds: float, *, urgent: bool = False) -> Permit | None:
         """A permit for a request that is in no queue; None if none came in time. Settle it too."""
         deadline = time.monotonic() + seconds
-        while not isinstance(permit := await self.client.borrow(domain), Permit):
+        while not isinstance(permit := await self.client.borrow(domain, urgent=urgent), Permit):
             if time.monotonic() + permit > deadline:
                 return None
             await asyncio.sleep(permit)
@@ -138,7 +148,7 @@ class LeaseManager:
 
     def _take_turn(self, partition: _Partition) -> int:
         """How many leases to ask the partition for."""
-        room = self._capacity - self._taken
+        room = int(min(self._capacity - self._taken, self._allowance))
         if room <= 0 or self._next_in_turn() is not partition:
             return 0
         del self._waiting[partition]
@@ -172,6 +182,7 @@ class LeaseManager:
                 permit.deadline = 0
         partition.due_at = min(partition.due_at, time.monotonic() + min(result.wait, 1))
         self._taken -= want
+        self._allowance -= len(result.leases)
         if takes_suspect:
             self._suspect = next((lease.permit for lease in result.leases if lease.suspect), None)
         for lease in result.leases:

@@ -6,10 +6,14 @@ from crawlfleet.crawler.fetch.cookies import CookieStore
 from crawlfleet.crawler.fetch.fetcher import Fetcher
 from crawlfleet.crawler.fetch.http import HttpTransport
 from crawlfleet.crawler.fetch.robots import RobotsTxt
+from crawlfleet.crawler.fetch.robots_cache import StoredRules
 from crawlfleet.crawler.leases import LeaseManager
 from crawlfleet.crawler.link.admitter import LinkAdmitter
 from crawlfleet.crawler.login.lapses import LapseDetector
 from crawlfleet.crawler.login.logins import Logins
+from crawlfleet.crawler.outages.checks import Checks
+from crawlfleet.crawler.outages.judge import OutageJudge
+from crawlfleet.crawler.outages.stepping_back import SteppingBack
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.nodes import Heartbeat
 from crawlfleet.frontier.store import Store
@@ -60,9 +64,18 @@ class Runtime:
             self.leases,
             self.memory,
         )
-        self.robots = RobotsTxt(settings, store, self.fetcher)
+        self.rules = StoredRules(store)
+        self.outages = OutageJudge(
+            settings,
+            self.fetcher,
+            self.leases,
+            self.client.proxies,
+            Checks(settings, store, self.fetcher, self.rules),
+            SteppingBack(settings, store, self.leases, self.heartbeat, self.client.proxies),
+        )
+        self.robots = RobotsTxt(settings, self.rules.cache, self.fetcher, self.outages)
         self.cookies = CookieStore(store, self.admission)
-        self.logins = Logins(settings, store, self.leases, self.fetcher, self.cookies)
+        self.logins = Logins(settings, store, self.leases, self.fetcher, self.cookies, self.outages)
         self.lapses = LapseDetector(self.logins)
 
     async def close(self) -> None:

@@ -25,6 +25,7 @@ from crawlfleet.crawler.link.recrawl import next_visit
 from crawlfleet.crawler.link.seeds import prepare_seed
 from crawlfleet.crawler.link.sitemaps import find_sitemaps
 from crawlfleet.crawler.link.stages import PageStages
+from crawlfleet.crawler.outages.attempts import with_attempts_given_back
 from crawlfleet.crawler.records import failure_record
 from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.crawler.scrapy.runner import SpiderRunner
@@ -74,7 +75,7 @@ class Worker:
         settlement: Settlement = {"again": 0}
         try:
             if config := await self._runtime.configs.of(lease.request):
-                job = Job(lease, config)
+                job = with_attempts_given_back(Job(lease, config))
                 if self._runtime.follows_links:
                     job = await prepare_seed(job, self._runtime.admission)
                 settlement = await self._conclude(job, await self._attempt(job))
@@ -126,12 +127,12 @@ class Worker:
         return Failed("unknown_option", message)
 
     async def _check_robots(self, job: Job) -> Outcome | None:
-        robots, request = self._runtime.robots, job.request
+        request = job.request
         if job.lease.mode is Mode.ROBOTS:
-            return await robots.fetch(job)
+            return await self._runtime.robots.fetch(job)
         if not request.needs_robots:
             return None
-        rules = await robots.rules_for(job.lease)
+        rules = await self._runtime.rules.rules_for(job.lease)
         if rules is None:
             return Again()
         if job.options.sitemaps and request.kind is Kind.SEED:

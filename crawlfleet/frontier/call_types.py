@@ -84,6 +84,30 @@ class SeedBatch(TypedDict):
 # Parts of replies
 
 
+class OriginView(TypedDict):
+    """An origin that is failing or has had an outage lately; see OriginState in leases.py."""
+
+    fails: int
+    good_url: NotRequired[str]
+    outage: NotRequired[int]
+    down: NotRequired[bool]
+
+
+class AwaitedOrigin(TypedDict):
+    """An origin that is down, since when, and when it will be given up."""
+
+    origin: str
+    cause: str
+    since: int
+    till: int
+
+
+class AwaitedOrigins(TypedDict):
+    """The reply of read_awaited.lua."""
+
+    awaited: list[AwaitedOrigin]
+
+
 class LeaseView(TypedDict):
     """What a crawler is told about a leased request. `rules` and `jar` are versions."""
 
@@ -95,6 +119,7 @@ class LeaseView(TypedDict):
     rules: NotRequired[int]
     jar: NotRequired[int]
     error: NotRequired[str]
+    origin: NotRequired[OriginView]
 
 
 class GrantedLease(TypedDict):

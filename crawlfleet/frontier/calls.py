@@ -175,7 +175,9 @@ def exchange(
 
 
 @script
-def borrow(*, id: str, spider: str, domain: str, policy: t.Policy, lease_ms: int) -> t.Borrowed: ...
+def borrow(
+    *, id: str, spider: str, domain: str, policy: t.Policy, lease_ms: int, urgent: bool
+) -> t.Borrowed: ...
 
 
 @script
@@ -205,6 +207,10 @@ def count_pages(*, run: str, pages: int) -> object: ...
 
 @script
 def read_options(*, run: str, number: int) -> t.RunOptions: ...
+
+
+@script
+def read_awaited(*, limit: int, run: str | None) -> t.AwaitedOrigins: ...
 
 
 @script

@@ -48,6 +48,21 @@ class Permit:
     """What was known of the domain when the permit was granted: `quick`, `slow` or `new`."""
 
 
+class OriginState(NamedTuple):
+    """What the frontier knew of a request's origin when it gave the lease."""
+
+    fails: int = 0
+    """Failures in a row."""
+    good_url: str = ""
+    """While it fails, a URL of it that has worked before."""
+    outage: int = 0
+    """When its latest outage began, if that was not long ago."""
+    down: bool = False
+
+
+_WELL = OriginState()
+
+
 class Lease(NamedTuple):
     """A request that is lent to one crawler until it is settled or reclaimed."""
 
@@ -64,6 +79,7 @@ class Lease(NamedTuple):
     error: ErrorInfo | None
     jar_version: int
     """The version of the run's cookies for the request's domain; 0 if it has none."""
+    origin: OriginState = _WELL
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,7 +142,7 @@ class LeaseClient:
         leases = [_as_lease(fields, partition, deadline) for fields in reply["leases"]]
         return Exchanged(leases, reply["wait"] / 1000, reply["held_back"], reply["idle"])
 
-    async def borrow(self, domain: str) -> Permit | float:
+    async def borrow(self, domain: str, *, urgent: bool = False) -> Permit | float:
         """A permit for a request that is in no queue, or how many seconds to wait for one."""
         partition = self._store.partition_of(domain)
         permit = Permit(self._new_id(), partition, time.monotonic() + self._seconds)
@@ -138,6 +154,7 @@ class LeaseClient:
             spider=self.spider,
             policy=self.policy,
             lease_ms=self._lease_ms,
+            urgent=urgent,
         )
         return reply["wait"] / 1000 if "wait" in reply else permit
 
@@ -181,4 +198,5 @@ def _as_lease(fields: GrantedLease, partition: int, deadline: float) -> Lease:
         robots_version=view.get("rules"),
         error=jsonio.decode(view["error"]) if "error" in view else None,
         jar_version=view.get("jar", 0),
+        origin=OriginState(**view["origin"]) if "origin" in view else _WELL,
     )

@@ -7,7 +7,7 @@ import secrets
 import socket
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
-from typing import NoReturn
+from typing import Literal, NoReturn, TypedDict
 
 from crawlfleet.frontier import calls
 from crawlfleet.frontier.call_types import Policy
@@ -24,6 +24,17 @@ Tally = dict[str, int]
 """A count in each rolling window, keyed by its seconds, and in the `lifetime`."""
 
 
+class Awaited(TypedDict):
+    """A site or a crawler that is waited for. Times are in Unix seconds."""
+
+    kind: Literal["site", "crawler"]
+    name: str
+    cause: str
+    since: int
+    until: int | None
+    """When it will be given up; None for never."""
+
+
 @dataclass(frozen=True, slots=True)
 class Node:
     """One live process of a service. The field names are stored in Redis."""
@@ -36,6 +47,8 @@ class Node:
     policy: Policy | None = None
     held_back: str | None = None
     """The budget or lag that makes a crawler lease less than it might."""
+    awaits: Awaited | None = None
+    """The fault of its own network that a crawler has stepped back for."""
 
 
 class Heartbeat:
@@ -51,7 +64,12 @@ class Heartbeat:
         self._counts: Counter[tuple[str, ...]] = Counter()
         self._recent = RecentResults()
         self._serial = 0
+        self._changed = False
         self._lock = asyncio.Lock()
+
+    def change(self, node: Node) -> None:
+        """Describe this process anew, and tell Redis soon."""
+        self.node, self._changed = node, self._changed or node != self.node
 
     def count(self, *name: str) -> None:
         self._counts[name] += 1
@@ -74,7 +92,7 @@ class Heartbeat:
                 await self.report()
                 for _ in range(3):
                     await asyncio.sleep(1)
-                    if self._counts:
+                    if self._counts or self._changed:
                         break
         finally:
             with contextlib.suppress(TimeoutError):
@@ -84,11 +102,14 @@ class Heartbeat:
         async with self._lock:
             counts, self._counts = self._counts, Counter()
             self._serial += 1
+            self._changed = False
+            # A field that is not set is left out, since an earlier release may not know it.
+            node = {name: value for name, value in asdict(self.node).items() if value is not None}
             await calls.report_node(
                 self._store,
                 0,
                 id=self.node.id,
-                node=None if leaving else jsonio.encode(asdict(self.node)).decode(),
+                node=None if leaving else jsonio.encode(node).decode(),
                 lapse_ms=LAPSE_SECONDS * 1000,
                 serial=self._serial,
                 counts={"\t".join((self.node.role, *name)): n for name, n in counts.items()},

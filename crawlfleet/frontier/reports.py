@@ -8,6 +8,8 @@ class ErrorInfo(TypedDict):
 
     kind: str
     message: str
+    cause: NotRequired[str]
+    """Of an origin that is still waited for: the message, without its word on giving up."""
 
 
 class StoredRobots(TypedDict):
@@ -28,6 +30,11 @@ class OriginNews(TypedDict, total=False):
     """For how many milliseconds the origin may keep failing before its queue ends in failures."""
     give_up_new: float
     """The same for an origin that has never answered."""
+    good_url: str
+    """The request has failed, though this URL of the origin has worked before."""
+    outage: float
+    """That URL has failed too: for how many milliseconds the origin may be waited for."""
+    retry_after: int
     robots: StoredRobots
 
 
@@ -40,7 +47,6 @@ class FetchReport(OriginNews, total=False):
     """The site answered 429 or 503, or timed out."""
     errored: bool
     """The connection failed, or a gateway answered 502 or 504."""
-    retry_after: int
     address_wait: float
     """Nothing was sent, because ADDRESS_RATE asks for this long a wait."""
 
@@ -70,7 +76,7 @@ class Settlement(OriginNews, total=False):
     """The request is listed for the action `retry`, if the list has room."""
 
 
-Step = Literal["sent", "fetched", "settle"]
+Step = Literal["sent", "fetched", "checked", "settle"]
 
 
 class Report(FetchReport, Settlement):

@@ -52,6 +52,8 @@ class QueuedRequest:
     # Most requests have none of the rest, which is stored as JSON.
     attempts: int = 0
     """Fetches that have failed."""
+    outage: int = 0
+    """When its origin's latest outage began, as of those fetches."""
     chain: str = ""
     """After a redirect, the id of the request that began the chain."""
     via: list[str] | None = None
@@ -153,6 +155,7 @@ class QueuedRequest:
 _ONCE_PER_RUN = (Kind.LINK, Kind.SITEMAP, Kind.LISTED)
 _RARE = (
     "attempts",
+    "outage",
     "chain",
     "via",
     "cookies",

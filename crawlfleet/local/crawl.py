@@ -11,7 +11,9 @@ from pathlib import Path
 
 from crawlfleet.frontier import upkeep
 from crawlfleet.frontier.admission import Admission
+from crawlfleet.frontier.awaited import awaited_by
 from crawlfleet.frontier.crawls import Position
+from crawlfleet.frontier.nodes import Awaited
 from crawlfleet.frontier.options import Crawl
 from crawlfleet.frontier.runs import Run, Totals, current_run, read_totals
 from crawlfleet.frontier.store import Store, open_store
@@ -38,6 +40,8 @@ _GRACE_SECONDS = 1.2
 _CLOSING_SECONDS = 30
 _CHECK_SECONDS = 0.25
 _FOR_EVER = 1e9
+
+Show = Callable[[Totals, list[Awaited]], None]
 
 
 class _EndSignal:
@@ -98,7 +102,7 @@ class LocalCrawl:
         self,
         crawl: Crawl,
         requests: Iterator[Record],
-        show: Callable[[Totals], None],
+        show: Show,
         on_retry: Callable[[Record], None] | None = None,
     ) -> None:
         """Crawl from valid `requests` to the end, calling `show` first, last and in between.
@@ -122,7 +126,7 @@ class LocalCrawl:
         self,
         crawl: Crawl,
         requests: Iterator[Record],
-        show: Callable[[Totals], None],
+        show: Show,
         on_retry: Callable[[Record], None] | None,
     ) -> None:
         settings, end = self._settings, _EndSignal()
@@ -134,7 +138,7 @@ class LocalCrawl:
             run = await current_run(store, crawl)
             self.output.claim(new_crawl=run is None)
             await upkeep.reclaim(store, 0, settings.lease_seconds, everything=True)
-            show(await read_totals(store, run.id if run else None))
+            show(await read_totals(store, run.id if run else None), [])
             self._supervisor.start(*self._workers)
             feeding = asyncio.create_task(self._feed(crawl, run, requests, store, admission))
 
@@ -143,7 +147,8 @@ class LocalCrawl:
                     await wait_for_event(end.seen, _CHECK_SECONDS)
                     fed = feeding.done() and feeding.result() is None
                     run = await current_run(store, crawl)
-                    show(totals := await read_totals(store, run.id if run else None))
+                    totals = await read_totals(store, run.id if run else None)
+                    show(totals, await awaited_by(store, run) if run and not run.closed else [])
                     if fed and (run is None or run.closed):
                         await self.output.finish(has_pages=totals.crawled > 0)
                         return

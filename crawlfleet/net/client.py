@@ -1,7 +1,6 @@
 """An HTTP/1.1 client for addresses that the caller has already resolved and checked."""
 
 import asyncio
-import itertools
 from collections.abc import Callable
 
 from crawlfleet.net.connection import Pool
@@ -9,7 +8,7 @@ from crawlfleet.net.dialer import Dialer
 from crawlfleet.net.errors import FetchError
 from crawlfleet.net.large_body import Allowance
 from crawlfleet.net.parser import Reply, ReplyParser
-from crawlfleet.net.proxies import parse_proxy
+from crawlfleet.net.proxies import ProxyPool, parse_proxy
 from crawlfleet.net.request import encode_request, split_url
 from crawlfleet.utils.errors import UsageError
 from crawlfleet.utils.settings import Settings
@@ -29,7 +28,7 @@ class HttpClient:
                 parse_proxy(proxy)
             except FetchError as error:
                 raise UsageError(f"bad value for PROXIES, entry {number}: {error}") from None
-        self._proxies = itertools.cycle(settings.proxies)
+        self.proxies = ProxyPool(settings.proxies)
         self._seconds = settings.fetch_seconds
         self._pool = Pool(settings.idle_connections)
         self._dialer = Dialer(settings, self._pool)
@@ -45,7 +44,7 @@ class HttpClient:
         self._pool.limit = count
 
     def next_proxy(self) -> str | None:
-        return next(self._proxies, None)
+        return self.proxies.next() or None
 
     async def fetch(
         self,

@@ -1,12 +1,13 @@
 """Opens connections: to the first address that answers, through a proxy if any, then TLS."""
 
 import asyncio
+import errno
 import os
 from collections.abc import Callable, Coroutine
 from typing import Any
 
 from crawlfleet.net.connection import Connection, Pool
-from crawlfleet.net.errors import FetchError
+from crawlfleet.net.errors import FetchError, OwnFault
 from crawlfleet.net.parser import ReplyParser
 from crawlfleet.net.proxies import Proxy
 from crawlfleet.net.request import Target
@@ -18,6 +19,7 @@ CONNECT_SECONDS = 15.0
 # takes several round trips, and proxies limit connections, so it gets longer.
 HEAD_START = 0.25
 TUNNEL_HEAD_START = 2.0
+_OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
 
 class Dialer:
@@ -70,10 +72,17 @@ class Dialer:
                 raise
             code = getattr(error, "errno", None) or 0
             reason = os.strerror(code).lower() if code > 0 else str(error)
+            fault = OwnFault.MACHINE if code in _OUT_OF_RESOURCES else None
             if proxy:
-                raise proxy.error(f"cannot be reached: {reason}") from None
-            message = f"cannot connect to {host} port {port}: {reason}"
-            raise FetchError("connect", message, retry=True) from None
+                what = f"cannot be reached: {reason}"
+                raise proxy.error(what, fault or OwnFault.PROXY_DOWN) from None
+            raise FetchError(
+                "connect",
+                f"cannot connect to {host} port {port}: {reason}",
+                retry=True,
+                own_fault=fault,
+                refused=code == errno.ECONNREFUSED,
+            ) from None
         return connection
 
     async def _tunnel(self, proxy: Proxy, ip: str, port: int) -> Connection:

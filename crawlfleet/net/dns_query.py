@@ -62,6 +62,11 @@ class Querier:
             channel.query(host, kind, lookup)
         return await lookup.answer
 
+    def forget_answers(self) -> None:
+        """Have the next queries sent to the server, whatever c-ares has cached."""
+        for channel in self._channels:
+            channel.retires = 0
+
     def close(self) -> None:
         while self._channels:
             self._channels.pop().close()

@@ -6,9 +6,10 @@ from collections import OrderedDict
 from pathlib import Path
 
 from crawlfleet.net.dns_batch import SharedAnswers
-from crawlfleet.net.dns_query import MISSING, NO_ADDRESS, Querier
+from crawlfleet.net.dns_health import CheckedQuerier, ResolverDown
+from crawlfleet.net.dns_query import MISSING, NO_ADDRESS
 from crawlfleet.net.dns_store import CLAIM_SECONDS, Answer
-from crawlfleet.net.errors import FetchError
+from crawlfleet.net.errors import FetchError, OwnFault
 from crawlfleet.net.guard import Guard, parse_address
 from crawlfleet.utils.redis_client import Redis
 from crawlfleet.utils.settings import Settings
@@ -29,7 +30,7 @@ class Resolver:
 
     def __init__(self, settings: Settings, redis: Redis) -> None:
         self._guard = Guard(settings)
-        self._querier = Querier(settings.dns_servers)
+        self._querier = CheckedQuerier(settings.dns_servers)
         self._shared = SharedAnswers(redis)
         self._hosts_file = _read_hosts_file()
         self._cache: OrderedDict[str, tuple[float, _Verdict]] = OrderedDict()
@@ -51,7 +52,9 @@ class Resolver:
                 verdict = await asyncio.shield(self._lookups[host])
         if isinstance(verdict, FetchError):
             # A new one, as raising the cached error would lengthen its traceback for ever.
-            raise FetchError(verdict.kind, verdict.message, retry=verdict.retry)
+            raise FetchError(
+                verdict.kind, verdict.message, retry=verdict.retry, own_fault=verdict.own_fault
+            )
         return verdict.copy()
 
     async def close(self) -> None:
@@ -90,6 +93,10 @@ class Resolver:
                 self._shared.share(host, answer)
             # A hint that came meanwhile wins.
             return self._cached(host) or self._remember(host, answer)
+        except ResolverDown as error:
+            # It is neither kept nor shared, since it says nothing about the host.
+            message = f"cannot resolve {host}, nor any other name: {error}"
+            return FetchError("dns", message, retry=True, own_fault=OwnFault.RESOLVER)
         finally:
             del self._lookups[host]
 

@@ -7,9 +7,17 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TypeVar
 
+from crawlfleet.frontier.awaited import awaited_sites
 from crawlfleet.frontier.backlog import describe_domains
 from crawlfleet.frontier.latest import Latest, read_latest
-from crawlfleet.frontier.nodes import Node, Tally, crawlers_policy, live_nodes, read_tallies
+from crawlfleet.frontier.nodes import (
+    Awaited,
+    Node,
+    Tally,
+    crawlers_policy,
+    live_nodes,
+    read_tallies,
+)
 from crawlfleet.frontier.rules import default_policy
 from crawlfleet.frontier.runs import read_run, read_totals
 from crawlfleet.frontier.store import Store
@@ -86,6 +94,7 @@ class Activity:
     domains: list[DomainRow]
     """The largest of each listed crawl, largest first."""
     waiting_spiders: list[str]
+    sites_down: list[Awaited]
     bans: list[str]
     limits: dict[str, str | None]
     services: list[Node]
@@ -111,6 +120,7 @@ async def read_activity(settings: Settings, store: Store) -> Activity:
         crawls=sorted(crawls.values(), key=lambda row: (not row.open, -row.started)),
         domains=sorted(chain(*backlogs), key=lambda row: (-row.pending, row.domain)),
         waiting_spiders=found.spiders,
+        sites_down=await awaited_sites(store),
         bans=found.bans,
         limits=found.rules,
         services=[

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from crawlfleet.frontier.awaited import describe
 from crawlfleet.overview.activity import Activity, DomainRow
 
 NAMED = 3
@@ -31,7 +32,8 @@ class Cause:
 
 
 def find_causes(activity: Activity) -> list[Cause]:
-    causes = [*_missing_services(activity), *_held_crawls(activity), *_held_domains(activity)]
+    finders = (_missing_services, _outages, _held_crawls, _held_domains)
+    causes = [cause for find in finders for cause in find(activity)]
     return sorted(causes, key=lambda cause: not cause.stalls)
 
 
@@ -51,6 +53,14 @@ def _missing_services(activity: Activity) -> Iterator[Cause]:
             f"No crawler runs the spider {_some(unserved)}, so its requests wait.{others} "
             "Start `crawlfleet crawler`, with --spider for one of your own.",
         )
+
+
+def _outages(activity: Activity) -> Iterator[Cause]:
+    crawlers = [node.awaits for node in activity.services if node.awaits]
+    for kind, awaited in (("own_network", crawlers), ("site_down", activity.sites_down)):
+        if awaited:
+            others = f" Also: {_some([a['name'] for a in awaited[1:]])}." if awaited[1:] else ""
+            yield Cause(kind, False, f"Now {describe(awaited[0])}.{others}")
 
 
 def _held_crawls(activity: Activity) -> Iterator[Cause]:

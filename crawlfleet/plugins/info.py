@@ -1,5 +1,8 @@
 """The replies to `info`, for one crawl and for one app."""
 
+from dataclasses import asdict
+
+from crawlfleet.frontier.awaited import awaited_by
 from crawlfleet.frontier.backlog import (
     LISTED_DOMAINS,
     DomainBacklog,
@@ -37,6 +40,7 @@ async def crawl_info(context: Context, crawl: Crawl) -> Record:
         "skipped": totals.skipped,
         "skipped_samples": totals.samples,
         **summarise(totals).as_fields(),
+        "waiting_for": await awaited_by(context.store, live) if live and not live.closed else [],
         "domains": {},
     }
     if live:

@@ -4,7 +4,15 @@ import re
 from ipaddress import IPv4Network, IPv6Network
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FilePath
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FilePath,
+    model_validator,
+)
 
 from crawlfleet.utils.rates import format_rate, parse_rate
 
@@ -199,8 +207,13 @@ class Settings(BaseModel):
     )
     give_up_seconds: Seconds = Field(
         default=120,
-        description="How long a site may fail every attempt before its queue ends in failure "
-        "records.",
+        description="How long a site that has never answered may fail every attempt before its "
+        "queue ends in failure records.",
+    )
+    outage_seconds: Seconds = Field(
+        default=1800,
+        description="How long a site that has answered is waited for when it is down; "
+        "`GIVE_UP_SECONDS` if only that is set.",
     )
     max_body_bytes: Count = Field(
         default=10 * MIB,
@@ -302,3 +315,10 @@ class Settings(BaseModel):
     log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], Upper] = Field(
         default="INFO", description="The least severe messages that are logged."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_wait_stands_for_both(cls, given: Any) -> Any:
+        if isinstance(given, dict) and "give_up_seconds" in given:
+            return {"outage_seconds": given["give_up_seconds"]} | given
+        return given

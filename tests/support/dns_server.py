@@ -8,14 +8,15 @@ from tests.support.web_server import BackgroundServer
 
 A, AAAA = 1, 28
 TYPES = {A: "A", AAAA: "AAAA"}
-SERVFAIL, NXDOMAIN = 2, 3
+SERVFAIL, NXDOMAIN, SILENT = 2, 3, -1
 
 
 class DnsServer(BackgroundServer, asyncio.DatagramProtocol):
     """Answers from `records`, and with `default` for any other `*.test` name.
 
     No addresses means NXDOMAIN. Names in `failing` get SERVFAIL, and a (name, type) in `ignored`
-    gets no answer. Packets are built by hand, so that the server is no benchmark's bottleneck.
+    gets no answer. `broken` is the code that every query gets, or SILENT.
+    Packets are built by hand, so that the server is no benchmark's bottleneck.
     """
 
     def __init__(self, delay: float = 0) -> None:
@@ -25,6 +26,7 @@ class DnsServer(BackgroundServer, asyncio.DatagramProtocol):
         self.default = ["127.0.0.1"]
         self.failing: set[str] = set()
         self.ignored: set[tuple[str, str]] = set()
+        self.broken: int | None = None
         self.queries: list[tuple[str, str]] = []
 
     async def listen(self) -> "DnsServer":
@@ -48,10 +50,11 @@ class DnsServer(BackgroundServer, asyncio.DatagramProtocol):
         name, kind = ".".join(labels), int.from_bytes(data[at + 1 : at + 3])
         query = (name, TYPES.get(kind, str(kind)))
         self.queries.append(query)
-        if query in self.ignored:
+        if query in self.ignored or self.broken == SILENT:
             return
         addresses = self.records.get(name, self.default if name.endswith(".test") else [])
         code = SERVFAIL if name in self.failing else 0 if addresses else NXDOMAIN
+        code = self.broken or code
         packed = [
             socket.inet_pton(socket.AF_INET6 if kind == AAAA else socket.AF_INET, address)
             for address in addresses

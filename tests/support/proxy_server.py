@@ -10,12 +10,13 @@ from tests.support.web_server import BackgroundServer, Request, Response, read_r
 class ProxyServer(BackgroundServer):
     """Takes any name for 127.0.0.1. With `credentials` (`user:password`), it demands them."""
 
-    def __init__(self, credentials: str | None = None) -> None:
+    def __init__(self, credentials: str | None = None, port: int = 0) -> None:
+        self.port = port
         self.credentials = credentials
         self.log: list[Request] = []
 
     async def listen(self) -> asyncio.Server:
-        server = await asyncio.start_server(self._serve, "127.0.0.1", 0, backlog=1024)
+        server = await asyncio.start_server(self._serve, "127.0.0.1", self.port, backlog=1024)
         self.port = server.sockets[0].getsockname()[1]
         login = f"{self.credentials}@" if self.credentials else ""
         self.url = f"http://{login}127.0.0.1:{self.port}"

@@ -38,6 +38,15 @@ class BackgroundServer(abc.ABC):
         self._thread.join()
         self._loop.close()
 
+    @contextlib.contextmanager
+    def stopped(self):
+        """Refuses connections meanwhile. Its port must be one that nothing else will take."""
+        self.__exit__()
+        try:
+            yield
+        finally:
+            self.__enter__()
+
     async def _stop(self) -> None:
         self._listener.close()
         while tasks := asyncio.all_tasks() - {asyncio.current_task()}:

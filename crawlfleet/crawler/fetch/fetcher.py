@@ -2,27 +2,29 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 
 from crawlfleet.crawler.budgets.pages import PageMemory
-from crawlfleet.crawler.fetch.pace import pace_after_error, pace_after_reply
+from crawlfleet.crawler.fetch.pace import pace_after, rest_after
 from crawlfleet.crawler.fetch.transport import FetchRequest, Transport
 from crawlfleet.crawler.leases import LeaseManager
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.leases import Permit
-from crawlfleet.frontier.reports import OriginNews
+from crawlfleet.frontier.reports import FetchReport
 from crawlfleet.frontier.rules import claim_address
 from crawlfleet.frontier.store import Store
 from crawlfleet.net.client import Reply
-from crawlfleet.net.errors import FetchError
+from crawlfleet.net.errors import FetchError, OwnFault
 from crawlfleet.net.resolver import Resolver
 from crawlfleet.utils.settings import Settings
 from crawlfleet.web.urls import host_of
 
-_UNREACHABLE = ("connect", "timeout", "dns")
-
 
 class NotSent(Exception):
-    """The request was not sent, because its permit ran out or ADDRESS_RATE had no turn for it."""
+    """The request is to be leased again, as if it had not been sent.
+
+    Its permit ran out, ADDRESS_RATE had no turn for it, or it met an outage.
+    """
 
     def __init__(self, seconds: float = 0) -> None:
         super().__init__()
@@ -57,45 +59,57 @@ class Fetcher:
         request: FetchRequest,
         transport: Transport | None = None,
         *,
-        report_origin: bool = False,
+        report: Callable[[Reply | FetchError], FetchReport] = pace_after,
         borrowed: bool = False,
     ) -> Reply:
-        """Raises FetchError or NotSent. With `report_origin`, the result counts for the origin."""
+        """Raises FetchError or NotSent. `report` says what the frontier is told of the result."""
         try:
             reply = await self._send(permit, request, transport or self._transport)
         except FetchError as error:
-            news = self.origin_news(error) if report_origin else {}
-            self._leases.report_fetched(permit, {**pace_after_error(error), **news})
+            self._leases.report_fetched(permit, report(error))
             raise
-        news = {"answered": True} if report_origin else {}
-        if report_origin and reply.status == 503:
-            news = self.origin_failure("unavailable", "the site keeps answering 503")
-        self._leases.report_fetched(permit, {**pace_after_reply(reply), **news})
+        self._leases.report_fetched(permit, report(reply))
         return await self._memory.load(reply, request.max_bytes, None if borrowed else permit)
 
     async def fetch_unqueued(
         self, request: FetchRequest, patience: float, transport: Transport | None = None
     ) -> Reply:
-        """Fetch a request that has no lease, once its domain's limits allow. Raises FetchError."""
-        domain = self._admission.domain_of(request.url)
-        while permit := await self._leases.borrow(domain, patience):
+        """Fetch a request that has no lease, once its domain's limits allow. Raises FetchError.
+
+        It cannot be handed back, so it waits here for a fault of our own to pass.
+        """
+        give_up = time.monotonic() + min(patience, self._settings.outage_seconds)
+        while True:
             try:
-                return await self.fetch(permit, request, transport, borrowed=True)
+                reply = await self._fetch_borrowed(request, patience, transport, urgent=False)
+                break
+            except FetchError as error:
+                passing = error.own_fault not in (None, OwnFault.PROXY_LOGIN) and not request.proxy
+                if not passing or time.monotonic() > give_up:
+                    raise
+            await asyncio.sleep(self._settings.retry_seconds)
+        if reply is None:
+            domain = self._admission.domain_of(request.url)
+            raise FetchError("timeout", f"{domain} is banned or at its limit", retry=True)
+        return reply
+
+    async def fetch_check(self, request: FetchRequest, patience: float) -> Reply | None:
+        """Like `fetch_unqueued`, but apart from the back-off. None if no permit came in time."""
+        return await self._fetch_borrowed(request, patience, None, urgent=True)
+
+    async def _fetch_borrowed(
+        self, request: FetchRequest, patience: float, transport: Transport | None, *, urgent: bool
+    ) -> Reply | None:
+        domain = self._admission.domain_of(request.url)
+        report = rest_after if urgent else pace_after
+        while permit := await self._leases.borrow(domain, patience, urgent=urgent):
+            try:
+                return await self.fetch(permit, request, transport, report=report, borrowed=True)
             except NotSent as error:
                 await asyncio.sleep(error.seconds)
             finally:
                 self._leases.settle(permit, {})
-        raise FetchError("timeout", f"{domain} is banned or at its limit", retry=True)
-
-    def origin_news(self, error: FetchError) -> OriginNews:
-        """Only an error that any request would meet counts against the origin."""
-        unreachable = error.retry and error.kind in _UNREACHABLE
-        return self.origin_failure(error.kind, error.message) if unreachable else {}
-
-    def origin_failure(self, kind: str, message: str) -> OriginNews:
-        seconds = self._settings.give_up_seconds
-        message = f"{message}; given up after failing for over GIVE_UP_SECONDS ({seconds:g})"
-        return {"error": {"kind": kind, "message": message}, "give_up": seconds * 1000}
+        return None
 
     async def _send(self, permit: Permit, request: FetchRequest, transport: Transport) -> Reply:
         def on_send() -> None:

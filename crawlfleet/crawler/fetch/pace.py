@@ -12,7 +12,19 @@ from crawlfleet.net.errors import FetchError
 MAX_RETRY_AFTER = 3600
 
 
-def pace_after_reply(reply: Reply) -> FetchReport:
+def pace_after(result: Reply | FetchError) -> FetchReport:
+    if isinstance(result, Reply):
+        return _pace_after_reply(result)
+    return {"overloaded": result.kind == "timeout", "errored": result.kind == "connect"}
+
+
+def rest_after(result: Reply | FetchError) -> FetchReport:
+    """Only what the site has asked for by Retry-After."""
+    rest = pace_after(result).get("retry_after")
+    return {"retry_after": rest} if rest else {}
+
+
+def _pace_after_reply(reply: Reply) -> FetchReport:
     if reply.status in (502, 504):
         return {"errored": True}
     if reply.status not in (429, 503):
@@ -21,10 +33,6 @@ def pace_after_reply(reply: Reply) -> FetchReport:
     if asked and (seconds := retry_after(asked[0], time.time())):
         return {"overloaded": True, "retry_after": round(seconds * 1000)}
     return {"overloaded": True}
-
-
-def pace_after_error(error: FetchError) -> FetchReport:
-    return {"overloaded": error.kind == "timeout", "errored": error.kind == "connect"}
 
 
 def retry_after(value: bytes, now: float) -> float | None:

@@ -1,4 +1,4 @@
-"""Fetches robots.txt for the whole cluster, and reads what any crawler has fetched."""
+"""Fetches robots.txt for the whole cluster."""
 
 import time
 from dataclasses import replace
@@ -9,37 +9,28 @@ from crawlfleet.crawler.fetch.retries import retry
 from crawlfleet.crawler.fetch.robots_cache import RobotsCache
 from crawlfleet.crawler.fetch.transport import FetchRequest, header_values
 from crawlfleet.crawler.job import Again, Failed, Job, Outcome
-from crawlfleet.frontier.leases import Lease
-from crawlfleet.frontier.robots import pack_robots, read_robots
-from crawlfleet.frontier.store import Store
+from crawlfleet.crawler.outages.judge import OutageJudge
+from crawlfleet.crawler.outages.news import news_of_new_origin, origin_failure
+from crawlfleet.frontier.reports import ErrorInfo
+from crawlfleet.frontier.robots import pack_robots
 from crawlfleet.net.client import Reply
 from crawlfleet.net.errors import FetchError
 from crawlfleet.utils.settings import Settings
 from crawlfleet.web.cookies import Cookie, cookie_header, parse_set_cookies
-from crawlfleet.web.robots import MAX_ROBOTS_BYTES, Robots
+from crawlfleet.web.robots import MAX_ROBOTS_BYTES
 from crawlfleet.web.urls import host_of, origin_of
-
-NO_RULES = Robots(b"", "http://localhost/robots.txt")
 
 
 class RobotsTxt:
-    """Gives the rules for a lease's origin, and fetches them when the frontier asks for that."""
+    """Fetches an origin's rules when the frontier asks for that."""
 
-    def __init__(self, settings: Settings, store: Store, fetcher: Fetcher) -> None:
+    def __init__(
+        self, settings: Settings, cache: RobotsCache, fetcher: Fetcher, outages: OutageJudge
+    ) -> None:
         self._settings = settings
-        self._store = store
+        self._cache = cache
         self._fetcher = fetcher
-        self._cache = RobotsCache()
-
-    async def rules_for(self, lease: Lease) -> Robots | None:
-        """None if they have expired since the lease."""
-        if (version := lease.robots_version) is None:
-            return NO_RULES
-        origin = origin_of(lease.request.url)
-        if rules := self._cache.get(origin, version):
-            return rules
-        body = await read_robots(self._store, lease.permit.partition, origin)
-        return None if body is None else await self._cache.parse(origin, body, version)
+        self._outages = outages
 
     async def fetch(self, job: Job) -> Outcome:
         """Spend the lease on robots.txt. If the origin is out of reach, its request has failed."""
@@ -51,16 +42,17 @@ class RobotsTxt:
             ip=job.request.ip,
             verify_tls=job.options.verify_tls,
         )
+        is_last = job.request.attempts >= self._settings.retries
         try:
-            reply = await self._fetcher.fetch(job.lease.permit, request)
+            reply = await self._outages.fetch(job, request, is_last=is_last)
         except FetchError as error:
             return self._unreachable(job, error)
         try:
             body = await self._body_of(reply, request)
         except FetchError as error:
             if error.retry:
-                news = self._fetcher.origin_failure("robots", f"robots.txt: {error.message}")
-                return Again(origin=news)
+                trouble = ErrorInfo(kind="robots", message=f"robots.txt: {error.message}")
+                return Again(origin=origin_failure(trouble, self._settings))
             # RFC 9309: a file that is not to be had allows everything.
             body = b""
         delay = (await self._cache.parse(origin, body)).crawl_delay(job.config.user_agent)
@@ -69,7 +61,7 @@ class RobotsTxt:
 
     def _unreachable(self, job: Job, error: FetchError) -> Outcome:
         settings = self._settings
-        if news := self._fetcher.origin_news(error):
+        if news := news_of_new_origin(error, settings):
             # An origin that has never answered gets one request's retries for its whole queue.
             seconds = settings.retry_seconds * (2**settings.retries - 1)
             news["give_up_new"] = min(seconds, settings.give_up_seconds) * 1000

@@ -4,12 +4,17 @@ import asyncio
 from collections import OrderedDict
 from dataclasses import dataclass
 
+from crawlfleet.frontier.leases import Lease
+from crawlfleet.frontier.robots import read_robots
+from crawlfleet.frontier.store import Store
 from crawlfleet.web.robots import Robots
+from crawlfleet.web.urls import origin_of
 
 # In bytes of robots.txt; each file also counts for a kilobyte.
 CACHE_BYTES = 4_000_000
 _ENTRY_BYTES = 1000
 _PARSED_IN_LOOP_BYTES = 16 * 1024
+NO_RULES = Robots(b"", "http://localhost/robots.txt")
 
 
 @dataclass(slots=True)
@@ -62,3 +67,21 @@ class RobotsCache:
         while self._bytes > CACHE_BYTES:
             self._bytes -= len(self._entries.popitem(last=False)[1].body) + _ENTRY_BYTES
         return entry
+
+
+class StoredRules:
+    """Gives the rules that any crawler has fetched for a lease's origin."""
+
+    def __init__(self, store: Store) -> None:
+        self.cache = RobotsCache()
+        self._store = store
+
+    async def rules_for(self, lease: Lease) -> Robots | None:
+        """None if they have expired since the lease."""
+        if (version := lease.robots_version) is None:
+            return NO_RULES
+        origin = origin_of(lease.request.url)
+        if rules := self.cache.get(origin, version):
+            return rules
+        body = await read_robots(self._store, lease.permit.partition, origin)
+        return None if body is None else await self.cache.parse(origin, body, version)

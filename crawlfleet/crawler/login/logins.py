@@ -5,11 +5,12 @@ import secrets
 from typing import NoReturn
 
 from crawlfleet.crawler.fetch.cookies import CookieStore
-from crawlfleet.crawler.fetch.fetcher import Fetcher
+from crawlfleet.crawler.fetch.fetcher import Fetcher, NotSent
 from crawlfleet.crawler.job import Again, Failed, Job
 from crawlfleet.crawler.leases import LeaseManager
 from crawlfleet.crawler.login.browsing import Tab
 from crawlfleet.crawler.login.form import LoginRefused, log_in
+from crawlfleet.crawler.outages.judge import OutageJudge
 from crawlfleet.frontier.logins import LoginState, SharedLogin
 from crawlfleet.frontier.options import Login
 from crawlfleet.frontier.store import Store
@@ -31,12 +32,14 @@ class Logins:
         leases: LeaseManager,
         fetcher: Fetcher,
         cookies: CookieStore,
+        outages: OutageJudge,
     ) -> None:
         self._settings = settings
         self._store = store
         self._leases = leases
         self._fetcher = fetcher
         self._cookies = cookies
+        self._outages = outages
 
     def shared(self, job: Job) -> SharedLogin:
         assert job.options.login is not None
@@ -59,6 +62,10 @@ class Logins:
             return await self._wait(job, shared)
         try:
             check_url = await first_of(self._log_in(job, login), self._keep_claim(shared, owner))
+        except NotSent:
+            # The site is down, so whoever comes after the outage is to log in.
+            await shared.claim(owner, 0)
+            raise
         except LoginRefused as error:
             await shared.fail(owner, str(error))
         else:
@@ -85,6 +92,7 @@ class Logins:
                 check_url = await log_in(tab, login)
             except FetchError as error:
                 if not error.retry or attempts >= self._settings.retries:
+                    await self._outages.judge_beside(job, error)
                     raise LoginRefused(error.message) from None
                 await asyncio.sleep(self._settings.retry_seconds * 2 ** min(attempts, 6))
                 attempts += 1

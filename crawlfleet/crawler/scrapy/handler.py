@@ -18,6 +18,7 @@ from crawlfleet.crawler.link.dead_ends import leads_nowhere_new
 from crawlfleet.crawler.link.files import must_prove_page
 from crawlfleet.crawler.scrapy.job_state import CURRENT, Download, JobState
 from crawlfleet.crawler.scrapy.responses import scrapy_error, to_response
+from crawlfleet.crawler.scrapy.retry_rules import RetryRules
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.net.client import Reply
 from crawlfleet.net.errors import FetchError
@@ -38,7 +39,10 @@ class DownloadHandler:
 
     lazy = False
 
-    def __init__(self, handlers: dict[str, DownloadHandlerProtocol], *, bare: bool) -> None:
+    def __init__(
+        self, handlers: dict[str, DownloadHandlerProtocol], retries: RetryRules, *, bare: bool
+    ) -> None:
+        self._retries = retries
         self._handlers = handlers
         self._bare = bare
 
@@ -48,7 +52,7 @@ class DownloadHandler:
         handlers = {
             scheme: build_from_crawler(load_object(path), crawler) for scheme, path in paths.items()
         }
-        return cls(handlers, bare=crawler.settings.getbool(BARE))
+        return cls(handlers, RetryRules(crawler.settings), bare=crawler.settings.getbool(BARE))
 
     async def download_request(self, request: Request) -> Response:
         state = CURRENT.get()
@@ -85,7 +89,13 @@ class DownloadHandler:
         transport = ProjectTransport(handler, request) if handler else None
         if request is state.request and not state.permit_used:
             state.permit_used = True
-            return await fetcher.fetch(state.job.lease.permit, fetch, transport, report_origin=True)
+            return await state.runtime.outages.fetch(
+                state.job,
+                fetch,
+                transport,
+                is_last=self._retries.are_spent(request),
+                retried_statuses=self._retries.statuses,
+            )
         # `engine.download_async`, as the media pipelines call it, keeps the limits too.
         state.release_permit()
         return await fetcher.fetch_unqueued(fetch, _PATIENCE_SECONDS, transport)

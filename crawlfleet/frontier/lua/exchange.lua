@@ -1,5 +1,5 @@
 -- A crawler's one call: report on its leases, renew them, and lease more.
--- In:  reports  [{id, step = 'sent' | 'fetched' | 'settle', ...}] (include/leases.lua)
+-- In:  reports  [{id, step = 'sent' | 'fetched' | 'checked' | 'settle', ...}] (include/leases.lua)
 --      renew    [id]
 --      want, spider, egress_label, policy, lease_ms, newest_first
 --      suspect  the crawler may be given one suspect request (include/granting.lua)
@@ -19,6 +19,8 @@ for _, report in ipairs(input.reports) do
   elseif lease and report.step == 'sent' then
     resolve_unsent(lease, true)
     keep_lease(lease)
+  elseif lease and report.step == 'checked' then
+    update_origin(lease, report)
   elseif lease and lease[HAS_PERMIT] then
     release_permit(lease, report)
     if lease.member then update_origin(lease, report) end

@@ -28,7 +28,7 @@ local function grant(round, throttle, run, request, score, mode)
   lease.view = {
     mode = mode, counted = lease.counted, capped = run.max_pages ~= nil,
     suspect = mode ~= MODE_FAIL and request.reclaims >= SUSPECT or nil,
-    rules = origin.has_rules and origin.expires or nil,
+    rules = origin.has_rules and origin.expires or nil, origin = origin_view(origin),
     jar = run.has_jars and tonumber(call('ZSCORE', key('jar_versions', run.id), throttle.domain))
       or nil,
     error = mode == MODE_FAIL and (request.reclaims >= MOST_RECLAIMS and CRASHED or origin.dead)

@@ -21,6 +21,8 @@
 -- cf/hits/<name>           list    its latest send times, newest first; expires
 -- cf/address/<address>     hash    turns under ADDRESS_RATE (claim_address.lua); expires
 -- cf/origin/<origin>       hash    robots.txt and failures (include/origins.lua); expires
+-- cf/awaited               zset    origins that are down, scored by when they are given up; expires
+-- cf/awaited_why           hash    origin -> what it fails with (include/outages.lua); expires
 -- cf/rules                 hash    domain -> the operator's limits
 -- cf/bans                  hash    banned names, in every partition
 -- cf/order/<domain>        hash    which requests set its rule and ban (include/order.lua); expires

@@ -9,7 +9,7 @@
 --   HAS_PERMIT                  it counts against the domain's concurrency
 --   unsent                      it has a place in the rate windows, and is not known to be sent
 --   probe                       other requests to its origin wait for its result
---@include waiting limits origins failures
+--@include waiting limits outages failures
 
 local leases = {}
 

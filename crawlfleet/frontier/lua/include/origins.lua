@@ -4,21 +4,30 @@
 --   probe, probed          the one lease that is testing the origin, and since when
 --   fails, since, wait     failures in a row, the first of them, and when to try again
 --   dead                   the error that its requests end in while it waits
+--   good_url               while it fails: a URL of it that has worked before
+--   down                   that URL has failed too, so it is in an outage
+--   outage, outage_kept    when its latest outage began, and until when that is remembered
+--   waited, patience       how long it has been waited for, and the most that it may be
 --@include members
 
-local FAILING, LONGEST_WAIT, DEAD_WAIT, FORGET = 3, 10000, 30000, 300000
+local FAILING, FORGET = 3, 300000
 local origins = {}
 
 local function get_origin(name)
   local origin = origins[name]
   if not origin then
-    local f = call('HMGET', key('origin', name), 'expires', 'delay', 'probe', 'probed', 'fails',
-                   'since', 'wait', 'dead', 'has_rules')
+    local f = call('HMGET', key('origin', name), 'probe', 'dead', 'has_rules', 'good_url', 'down',
+                   'expires', 'delay', 'fails', 'wait', 'probed', 'since', 'outage', 'outage_kept',
+                   'waited', 'patience')
     origin = {
-      expires = tonumber(f[1]) or 0, delay = tonumber(f[2]) or 0, probe = f[3],
-      probed = tonumber(f[4]), fails = tonumber(f[5]) or 0, since = tonumber(f[6]),
-      wait = tonumber(f[7]) or 0, dead = f[8], has_rules = f[9] and true,
+      probe = f[1], dead = f[2], has_rules = f[3] and true, good_url = f[4] or nil, down = f[5],
+      expires = tonumber(f[6]) or 0, delay = tonumber(f[7]) or 0, fails = tonumber(f[8]) or 0,
+      wait = tonumber(f[9]) or 0, probed = tonumber(f[10]), since = tonumber(f[11]),
     }
+    if f[13] and (origin.down or now < tonumber(f[13])) then
+      origin.outage, origin.outage_kept = tonumber(f[12]), tonumber(f[13])
+      origin.waited, origin.patience = tonumber(f[14]) or 0, tonumber(f[15])
+    end
     origins[name] = origin
   end
   return origin
@@ -32,9 +41,35 @@ local function edit_origin(name, command, ...)
   if origin.probe then
     call('PERSIST', origin_key)
   else
-    local till = math.max(origin.expires + 5000, origin.fails > 0 and origin.wait + FORGET or 0)
+    local till = math.max(origin.expires + 5000, origin.fails > 0 and origin.wait + FORGET or 0,
+                          origin.outage_kept or 0)
     call('PEXPIREAT', origin_key, math.ceil(till))
   end
+end
+
+local function unlist_awaited(name)
+  if call('ZREM', key('awaited'), name) == 1 then call('HDEL', key('awaited_why'), name) end
+end
+
+-- Forgets that the origin is failing, and any further fields that are named.
+local function clear_failures(name, ...)
+  edit_origin(name, 'HDEL', 'fails', 'since', 'wait', 'dead', 'good_url', 'down', ...)
+  unlist_awaited(name)
+end
+
+-- Gives the origin a new start, with the whole time that an outage may last.
+local function forget_failures(name)
+  local origin = get_origin(name)
+  if origin.fails > 0 or origin.outage then clear_failures(name, 'waited') end
+end
+
+-- What a crawler is told about the origin of its lease; nil if all is well and has been lately.
+local function origin_view(origin)
+  if origin.fails == 0 and not origin.outage then return nil end
+  return {
+    fails = origin.fails, good_url = origin.good_url, outage = origin.outage,
+    down = origin.down and true or nil,
+  }
 end
 
 -- What to do with a request now: 'page', 'robots' (fetch that first), MODE_FAIL, or 'wait' with
@@ -52,45 +87,12 @@ local function mode_for(request)
   if origin.probe or now < origin.wait then
     return 'wait', now - (origin.since or origin.probed)
   end
-  -- Only a failure on robots.txt marks an origin as dead, so that a series of bad pages cannot.
-  -- Requests that ignore robots.txt probe with a page every other time, in case only it fails.
+  -- If this page fails too, its crawler tries the URL that has worked before.
+  if origin.good_url and not unknown then return 'page', true end
+  -- With no such URL, only a failure on robots.txt marks an origin as dead, so that a series of
+  -- bad pages cannot. Requests that ignore robots.txt probe with a page every other time, in case
+  -- only it fails.
   return (request.needs_robots or origin.fails % 2 == 0) and 'robots' or 'page', true
-end
-
--- The origin is marked as dead once it has failed for `give_up` ms. With no `give_up`, it is not.
-local function note_failure(name, error, give_up)
-  local origin = get_origin(name)
-  local continues = origin.since and now < origin.wait + FORGET
-  local fails, since = continues and origin.fails + 1 or 1, continues and origin.since or now
-  local wait = math.min(LONGEST_WAIT, math.max(500, now - since))
-  if continues and origin.dead or give_up and fails > FAILING and now - since >= give_up then
-    wait = DEAD_WAIT
-    call('HSET', key('origin', name), 'dead', give_up and cjson.encode(error) or origin.dead)
-  else
-    call('HDEL', key('origin', name), 'dead')
-  end
-  edit_origin(name, 'HSET', 'fails', fails, 'since', since, 'wait', now + wait)
-end
-
-local function note_answer(name)
-  if get_origin(name).fails > 0 then edit_origin(name, 'HDEL', 'fails', 'since', 'wait', 'dead') end
-end
-
--- Lets the origin be tried at once, as if it had never failed.
-local function forget_failures(name)
-  note_answer(name)
-end
-
--- The origin answered or did not: `report` has `error` for a failure that counts against it, with
--- `give_up` and, for an origin whose robots.txt has never been had, perhaps `give_up_new`.
-local function update_origin(lease, report)
-  if report.error then
-    local new = get_origin(lease.origin).expires == 0 and read_member(lease.member).needs_robots
-    local give_up = new and report.give_up_new or report.give_up
-    note_failure(lease.origin, report.error, lease.view.mode == 'robots' and give_up or nil)
-  elseif report.answered then
-    note_answer(lease.origin)
-  end
 end
 
 -- `from` is when the first page can go, so that the rules never expire unused.

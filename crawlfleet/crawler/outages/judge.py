@@ -1,0 +1,212 @@
+"""Fetches a job's request, and decides whose fault a failure is before it spends an attempt."""
+
+from collections import defaultdict
+from collections.abc import Container
+from functools import partial
+from typing import NoReturn
+
+from crawlfleet.crawler.fetch.fetcher import Fetcher, NotSent
+from crawlfleet.crawler.fetch.pace import pace_after, rest_after
+from crawlfleet.crawler.fetch.transport import FetchRequest, Transport
+from crawlfleet.crawler.job import Job
+from crawlfleet.crawler.leases import LeaseManager
+from crawlfleet.crawler.outages.attempts import Attempt
+from crawlfleet.crawler.outages.checks import Checks
+from crawlfleet.crawler.outages.evidence import Route
+from crawlfleet.crawler.outages.news import news_of_new_origin, origin_outage, trouble_in
+from crawlfleet.crawler.outages.sites import Sites
+from crawlfleet.crawler.outages.stepping_back import SteppingBack
+from crawlfleet.frontier.leases import Mode
+from crawlfleet.frontier.reports import ErrorInfo, FetchReport
+from crawlfleet.net.client import Reply
+from crawlfleet.net.errors import FetchError, OwnFault
+from crawlfleet.net.proxies import ProxyPool
+from crawlfleet.utils.settings import Settings
+
+# After this many failures in a row, even a first attempt is checked. The frontier counts those of
+# an origin, and the crawler those of each route.
+FAILING_ORIGIN, FAILING_ROUTE = 3, 5
+# A site that asks for a rest of this many milliseconds has said by itself that it is down.
+DECLARED_OUTAGE = 30_000
+_SAFE_METHODS = ("GET", "HEAD")
+
+
+class OutageJudge:
+    """Lets a failure count only if something else works. Otherwise it raises NotSent.
+
+    A failure that is neither a request's last nor one of a series is let through unchecked, and
+    its attempt is given back if the site is found to be down later.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        fetcher: Fetcher,
+        leases: LeaseManager,
+        proxies: ProxyPool,
+        checks: Checks,
+        stepping_back: SteppingBack,
+    ) -> None:
+        self._settings = settings
+        self._fetcher = fetcher
+        self._leases = leases
+        self._proxies = proxies
+        self._checks = checks
+        self._stepping_back = stepping_back
+        self._sites = Sites()
+        self._routes: defaultdict[str, Route] = defaultdict(Route)
+
+    async def fetch(
+        self,
+        job: Job,
+        request: FetchRequest,
+        transport: Transport | None = None,
+        *,
+        is_last: bool,
+        retried_statuses: Container[int] = (),
+    ) -> Reply:
+        """Spend the job's permit. `is_last` says that no failure would be tried again."""
+        attempt = self._begin(job, request, own_route=not transport, is_last=is_last)
+        if job.lease.origin.down and request.method not in _SAFE_METHODS:
+            await self._check_in_its_place(attempt)
+        permit, report = job.lease.permit, partial(self._report, attempt)
+        try:
+            reply = await self._fetcher.fetch(permit, attempt.request, transport, report=report)
+        except FetchError as error:
+            await self._judge(attempt, error)
+            raise
+        if trouble_in(reply):
+            attempt.is_last |= reply.status not in retried_statuses
+            await self._judge(attempt, reply)
+            return reply
+        self._checks.note_answer(attempt, attempt.sent_at)
+        self._stepping_back.note_answer(attempt.request.proxy)
+        if job.lease.mode is Mode.PAGE:
+            attempt.site.failing = ()
+            if reply.status in (200, 304) and request.method == "GET":
+                attempt.site.good_page = request.url
+        return reply
+
+    async def judge_beside(self, job: Job, error: FetchError) -> None:
+        """Judge the last failure of a request that a job made beside its own, such as to log in."""
+        request = FetchRequest("", {}, 0, ip=job.request.ip, verify_tls=job.options.verify_tls)
+        await self._judge(self._begin(job, request, own_route=True, is_last=True), error)
+
+    def _begin(self, job: Job, request: FetchRequest, *, own_route: bool, is_last: bool) -> Attempt:
+        route = None
+        if own_route and not request.proxy:
+            if proxy := self._proxies.next():
+                request = request._replace(proxy=proxy)
+            route = self._routes[proxy]
+        site = self._sites.of(job.request.url)
+        evidence = self._sites.evidence(site, request.proxy)
+        return Attempt(job, request, site, evidence, route, is_last)
+
+    def _report(self, attempt: Attempt, result: Reply | FetchError) -> FetchReport:
+        """What the frontier is told at once, before any failure is judged."""
+        if _own_fault(attempt, result):
+            return {}
+        likely_ours = isinstance(result, FetchError) and self._stepping_back.active
+        report = {} if likely_ours else pace_after(result)
+        if attempt.job.lease.mode is Mode.ROBOTS:
+            return report
+        if trouble_in(result) and (good_url := attempt.site.good_url(attempt.job)):
+            return {**report, "good_url": good_url}
+        return {**report, **news_of_new_origin(result, self._settings)}
+
+    async def _judge(self, attempt: Attempt, result: Reply | FetchError) -> None:
+        """Returns if the failure is to count."""
+        if trouble := trouble_in(result):
+            if kind := _own_fault(attempt, result):
+                await self._blame_crawler(attempt, trouble, kind)
+            attempt.site.note_failure(attempt.request.url)
+            if attempt.route:
+                attempt.route.failures_in_a_row += 1
+            good_url = attempt.site.good_url(attempt.job)
+            if good_url and (rest := rest_after(result).get("retry_after", 0)) >= DECLARED_OUTAGE:
+                self._blame_site(attempt, trouble, good_url, rest)
+            if not self._needs_check(attempt, result):
+                return
+            if good_url:
+                await self._judge_known_site(attempt, result, trouble, good_url)
+            elif attempt.route and (isinstance(result, FetchError) or attempt.request.proxy):
+                await self._judge_new_site(attempt, attempt.route, trouble)
+        self._stepping_back.resume()
+
+    def _needs_check(self, attempt: Attempt, result: Reply | FetchError) -> bool:
+        never_retried = attempt.is_last and not attempt.job.request.attempts
+        if never_retried and attempt.request.method not in _SAFE_METHODS:
+            # Whoever has switched retries off does not want a POST to arrive twice.
+            return isinstance(result, FetchError) and result.refused
+        return (
+            attempt.is_last
+            or attempt.job.lease.origin.fails >= FAILING_ORIGIN
+            or attempt.evidence.last_check_failed
+            or (attempt.route is not None and attempt.route.failures_in_a_row >= FAILING_ROUTE)
+            or self._stepping_back.active
+        )
+
+    async def _judge_known_site(
+        self, attempt: Attempt, result: Reply | FetchError, trouble: ErrorInfo, good_url: str
+    ) -> None:
+        lease, evidence, route = attempt.job.lease, attempt.evidence, attempt.route
+        # The site has failed here before, and yet the frontier has had an answer from it since.
+        answers_others = evidence.last_check_failed and not lease.origin.fails
+        if not await self._checks.site_fails(attempt, good_url):
+            if evidence.answered_at >= attempt.sent_at and lease.mode is Mode.PAGE:
+                self._leases.report_checked(lease.permit, {"answered": True})
+                if lease.origin.down:
+                    # The outage has ended between the failure and the check.
+                    raise NotSent
+            return
+        if route and (other := self._proxies.working_besides(attempt.request.proxy)):
+            second = await self._checks.ask_site(attempt, good_url, other)
+            if isinstance(second, Reply) and not trouble_in(second):
+                await self._blame_crawler(attempt, trouble)
+        elif route and answers_others and isinstance(result, FetchError):
+            if route.answered_at > attempt.sent_at:
+                # Only this site turns this crawler away, so it goes on with the other sites.
+                raise NotSent(self._checks.answer_seconds)
+            await self._blame_crawler(attempt, trouble)
+        self._blame_site(attempt, trouble, good_url)
+
+    async def _judge_new_site(self, attempt: Attempt, route: Route, trouble: ErrorInfo) -> None:
+        doubted = self._stepping_back.active
+        if await self._checks.network_fails(attempt, route, doubted=doubted):
+            await self._blame_crawler(attempt, trouble)
+        elif doubted and route.answered_at >= attempt.sent_at:
+            # Our own fault has ended between the failure and the check.
+            self._stepping_back.note_answer(attempt.request.proxy)
+            raise NotSent
+
+    async def _check_in_its_place(self, attempt: Attempt) -> NoReturn:
+        """A request that may change something is not sent to a site that is down."""
+        permit, good_url = attempt.job.lease.permit, attempt.job.lease.origin.good_url
+        self._leases.report_fetched(permit, {})
+        result = await self._checks.ask_site(attempt, good_url, attempt.request.proxy)
+        if result and (trouble := trouble_in(result)):
+            self._blame_site(attempt, trouble, good_url)
+        self._leases.report_checked(permit, {"answered": True})
+        raise NotSent
+
+    async def _blame_crawler(
+        self, attempt: Attempt, trouble: ErrorInfo, kind: OwnFault | None = None
+    ) -> None:
+        """Raises NotSent, unless the crawler has waited long enough."""
+        cause = trouble["message"] + ("" if kind else ", and what is known to work fails here too")
+        proxy = attempt.request.proxy if attempt.route else ""
+        if await self._stepping_back.take_blame(attempt.job, proxy, cause, kind):
+            raise NotSent
+
+    def _blame_site(
+        self, attempt: Attempt, trouble: ErrorInfo, good_url: str, rest: int = 0
+    ) -> NoReturn:
+        """Pause the site for at least `rest` milliseconds."""
+        news = origin_outage(trouble, good_url, self._settings)
+        self._leases.report_checked(attempt.job.lease.permit, news | {"retry_after": rest})
+        raise NotSent
+
+
+def _own_fault(attempt: Attempt, result: Reply | FetchError) -> OwnFault | None:
+    kind = result.own_fault if isinstance(result, FetchError) else None
+    return kind if attempt.route or kind in (OwnFault.MACHINE, OwnFault.RESOLVER) else None

@@ -1,0 +1,194 @@
+"""A site that has answered and then fails is waited for. A broken page or a dead host is not."""
+
+import asyncio
+import time
+
+import pytest
+
+from tests.support.access_log import keeps_to
+from tests.support.outages import awaited, outcome
+from tests.support.replies import WHOLE_SITE, asked, failure_kinds, links
+from tests.support.servers import free_port
+from tests.support.web_server import Raw, Response
+
+
+def urls(site, count, host="a.test"):
+    return [site.url(f"/{n}", host) for n in range(count)]
+
+
+def fail_after(site, pages, reply):
+    """Every page gets `reply` once that many were served, until the returned list is emptied."""
+    down = [reply]
+    site.handler = lambda request: down[0] if down and len(asked(site)) > pages else "page"
+    return down
+
+
+@pytest.mark.parametrize("obey_robots", [True, False])
+async def test_a_site_that_refuses_connections_for_a_while_loses_no_page(
+    make_cluster, site, obey_robots
+):
+    cluster = await make_cluster(2, rate="200/1")
+    await cluster.feed(urls(site, 150), obey_robots=obey_robots)
+    await cluster.until(lambda: len(cluster.pages) >= 20)
+    with site.stopped():
+        wait = await awaited(cluster, "site")
+        await asyncio.sleep(0.6)
+        info = await cluster.ask()
+    assert (wait["name"], wait["until"] - wait["since"]) == (site.url(""), 1800)
+    assert "connection" in wait["cause"] and "given up" not in wait["cause"]
+    assert info["total_failed"] == 0 and info["total_pending"] > 50
+    assert outcome(await cluster.finished()) == ({"200": 150}, {})
+    assert (await cluster.ask())["waiting_for"] == []
+
+
+@pytest.mark.parametrize(("status", "retries"), [(502, 2), (503, 2), (504, 0), (521, 2)])
+async def test_a_gateways_errors_are_not_stored_though_it_serves_robots_txt(
+    make_cluster, site, status, retries
+):
+    cluster = await make_cluster(retries=retries, rate="50/1")
+    down = fail_after(site, 5, Response("bad gateway", status))
+    await cluster.feed(urls(site, 12))
+    assert str(status) in (await awaited(cluster, "site"))["cause"]
+    down.clear()
+    assert outcome(await cluster.finished()) == ({"200": 12}, {})
+    assert len(cluster.pages) == 12 and keeps_to(site.log, "50/1")
+
+
+async def test_a_site_that_is_down_gets_few_requests(make_cluster, site):
+    cluster = await make_cluster(2)
+    fail_after(site, 5, Response(status=502))
+    await cluster.feed(urls(site, 300))
+    await awaited(cluster, "site")
+    before = len(site.log)
+    await asyncio.sleep(1.5)
+    assert 0 < len(site.log) - before <= 10
+
+
+async def test_a_chain_of_pages_with_only_one_link_waiting_outlasts_an_outage(cluster, site):
+    site.routes |= {"/": links("/1"), "/1": links("/2"), "/3": "last"}
+    site.routes["/2"] = lambda request: (
+        site.routes.update(dict.fromkeys(("/", "/1"), error)) or error
+    )
+    error = Response(status=502)
+    await cluster.feed(site.url(), **WHOLE_SITE)
+    await awaited(cluster, "site")
+    site.routes["/2"] = links("/3")
+    assert outcome(await cluster.finished()) == ({"200": 4}, {})
+
+
+async def test_a_site_whose_pages_all_fail_from_the_start_is_waited_for(cluster, site):
+    down = fail_after(site, 0, Response(status=502))
+    await cluster.feed(urls(site, 20))
+    await awaited(cluster, "site")
+    down.clear()
+    assert outcome(await cluster.finished()) == ({"200": 20}, {})
+
+
+@pytest.mark.parametrize("reply", [Response(status=502), Response(status=503), Raw(b"")])
+@pytest.mark.parametrize("good_first", [True, False])
+async def test_broken_pages_get_their_attempts_and_no_more(make_cluster, site, reply, good_first):
+    cluster = await make_cluster(idle_connections=0)
+    broken = [f"/broken?{n}" for n in range(1 if reply == Response(status=503) else 5)]
+    site.routes["/broken"] = reply
+    seeds = urls(site, 3) + [site.url(path) for path in broken]
+    end = await cluster.crawl(seeds if good_first else seeds[::-1])
+    assert end["statuses"]["200"] == 3 and end["total_crawled"] + end["total_failed"] == len(seeds)
+    assert [asked(site).count(path) for path in broken] == [3] * len(broken)
+
+
+async def test_a_host_that_never_answered_fails_while_another_is_waited_for(cluster, site):
+    await cluster.crawl(site.url(), crawlid="earlier")
+    with site.stopped():
+        dead = f"http://dead.test:{free_port()}/"
+        await cluster.feed([*urls(site, 5), dead])
+        await cluster.until(lambda: cluster.failures)
+        assert (await awaited(cluster, "site"))["name"] == site.url("")
+        assert (await cluster.ask(crawlid="earlier"))["waiting_for"] == []
+    await cluster.finished()
+    assert failure_kinds(cluster) == {dead: "connect"}
+
+
+async def test_attempts_that_were_made_during_an_outage_are_given_back(cluster, site):
+    replies = iter([502, 502, 500, 500, 200])
+    down = []
+
+    def flaky(request):
+        if len(asked(site)) == 2:
+            down.append(True)
+        return Response(status=502 if down else next(replies))
+
+    site.routes["/flaky"] = flaky
+    site.handler = lambda request: Response(status=502 if down else 200)
+    await cluster.crawl(site.url(), crawlid="earlier")
+    await cluster.feed(site.url("/flaky"))
+    await awaited(cluster, "site")
+    replies = iter([500, 500, 200])
+    down.clear()
+    assert outcome(await cluster.finished()) == ({"200": 1}, {})
+
+
+@pytest.mark.parametrize("setting", ["outage_seconds", "give_up_seconds"])
+async def test_after_the_wait_the_queue_ends_in_failures_and_no_error_page(
+    make_cluster, site, setting
+):
+    cluster = await make_cluster(domain_concurrency=1, **{setting: 0.7})
+    fail_after(site, 5, Response(status=502))
+    assert outcome(await cluster.crawl(urls(site, 60))) == ({"200": 5}, {"unavailable": 55})
+    assert "OUTAGE_SECONDS (0.7)" in cluster.failures[0]["error"]["message"]
+
+
+async def test_a_site_that_flaps_cannot_hold_the_wait_open(make_cluster, site):
+    cluster = await make_cluster(outage_seconds=2, domain_concurrency=1)
+    served = []
+
+    def one_page_now_and_then(request):
+        if served and time.time() - served[-1] < 0.4:
+            return Response(status=502)
+        served.append(time.time())
+        return "page"
+
+    site.handler = one_page_now_and_then
+    end = await cluster.crawl(urls(site, 500))
+    assert list(end["statuses"]) == ["200"] and 2 < end["total_crawled"] < 20
+    assert end["total_crawled"] + end["total_failed"] == 500
+
+
+async def test_pages_between_outages_earn_the_wait_back(make_cluster, site):
+    cluster = await make_cluster(outage_seconds=1.3, domain_concurrency=1)
+    ends = {}
+
+    def down_after_each_150_pages(request):
+        stretch = len(cluster.pages) // 150
+        is_down = stretch and time.time() < ends.setdefault(stretch, time.time() + 0.3)
+        return Response(status=502 if is_down else 200)
+
+    site.handler = down_after_each_150_pages
+    assert outcome(await cluster.crawl(urls(site, 620))) == ({"200": 620}, {})
+
+
+async def test_a_long_retry_after_is_an_outage_with_no_further_request(cluster, site):
+    fail_after(site, 1, Response(status=503, headers={"Retry-After": "3000"}))
+    await cluster.crawl(site.url(), crawlid="earlier")
+    await cluster.feed(site.url("/1"))
+    wait = await awaited(cluster, "site")
+    assert wait["until"] - wait["since"] == 3000 and asked(site) == ["/", "/1"]
+
+
+async def test_a_post_is_not_sent_again_and_again_to_a_site_that_is_down(cluster, site):
+    await cluster.crawl(site.url(), crawlid="earlier")
+    down = fail_after(site, 0, Response(status=504))
+    await cluster.feed(site.url("/order"), method="POST", body="a=1", cookie="secret=1")
+    await awaited(cluster, "site")
+    await cluster.until(lambda: asked(site).count("/") >= 3)
+    down.clear()
+    assert outcome(await cluster.finished()) == ({"200": 1}, {})
+    assert asked(site).count("/order") == 4
+    checks = [request for request in site.log if request.path == "/"]
+    assert all(r.method == "GET" and "cookie" not in r.headers for r in checks)
+
+
+async def test_a_check_obeys_robots_txt(cluster, site):
+    await cluster.crawl(site.url("/closed"), crawlid="earlier", obey_robots=False)
+    site.routes["/broken"] = Response(status=502)
+    await cluster.crawl(site.url("/broken"))
+    assert asked(site) == ["/closed"] + ["/broken"] * 3
