@@ -94,7 +94,9 @@ class Resolver:
             # A hint that came meanwhile wins.
             return self._cached(host) or self._remember(host, answer)
         except ResolverDown as error:
-            # It is neither kept nor shared, since it says nothing about the host.
+            # That says nothing about the host, so the cluster hears only that we have stopped
+            # asking, and another crawler need not wait.
+            self._shared.share(host, Answer(0))
             message = f"cannot resolve {host}, nor any other name: {error}"
             return FetchError("dns", message, retry=True, own_fault=OwnFault.RESOLVER)
         finally:

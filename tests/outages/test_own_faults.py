@@ -124,7 +124,8 @@ async def test_a_fault_that_is_only_inferred_has_a_bounded_wait(make_cluster, si
 
 def test_a_crawler_that_is_out_of_descriptors_loses_no_page(make_fleet, site):
     fleet = make_fleet(retries=0, idle_connections=0)
-    fleet.crawl(site.url(), crawlid="earlier")
+    fleet.feed(site.url(), crawlid="earlier")
+    fleet.finished("earlier")
     [pid] = [process.pid for process in fleet.processes if process.args[-1] == "crawler"]
     usual = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     used = {int(name) for name in os.listdir(f"/proc/{pid}/fd")}

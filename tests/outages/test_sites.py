@@ -6,6 +6,7 @@ import time
 import pytest
 
 from tests.support.access_log import keeps_to
+from tests.support.login_site import PRIVATE, LoginSite
 from tests.support.outages import awaited, outcome
 from tests.support.replies import WHOLE_SITE, asked, failure_kinds, links
 from tests.support.servers import free_port
@@ -66,10 +67,13 @@ async def test_a_site_that_is_down_gets_few_requests(make_cluster, site):
 
 async def test_a_chain_of_pages_with_only_one_link_waiting_outlasts_an_outage(cluster, site):
     site.routes |= {"/": links("/1"), "/1": links("/2"), "/3": "last"}
-    site.routes["/2"] = lambda request: (
-        site.routes.update(dict.fromkeys(("/", "/1"), error)) or error
-    )
     error = Response(status=502)
+
+    def go_down(request):
+        site.routes.update({"/": error, "/1": error})
+        return error
+
+    site.routes["/2"] = go_down
     await cluster.feed(site.url(), **WHOLE_SITE)
     await awaited(cluster, "site")
     site.routes["/2"] = links("/3")
@@ -192,3 +196,14 @@ async def test_a_check_obeys_robots_txt(cluster, site):
     site.routes["/broken"] = Response(status=502)
     await cluster.crawl(site.url("/broken"))
     assert asked(site) == ["/closed"] + ["/broken"] * 3
+
+
+async def test_a_login_waits_for_a_site_that_is_down(cluster, site):
+    await cluster.crawl(site.url(), crawlid="earlier")
+    members = LoginSite()
+    site.handler = lambda request: Response(status=502)
+    await cluster.feed(site.url(PRIVATE[0]), login=members.login(site))
+    await awaited(cluster, "site")
+    site.handler = members
+    assert outcome(await cluster.finished()) == ({"200": 1}, {})
+    assert "secret of" in cluster.pages[-1]["body"]
