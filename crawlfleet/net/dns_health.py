@@ -11,7 +11,6 @@ from crawlfleet.net.dns_store import Answer
 KNOWN_NAMES = 3
 # In a busy crawl, another name's answer comes this soon and spares the check.
 OTHERS_SECONDS = 0.05
-# A check that took longer may have outlasted the trouble that it was to find.
 SLOW_CHECK_SECONDS = 1.0
 # Every working resolver answers for this name, if only that it has no address.
 ROOT = "."
@@ -33,13 +32,14 @@ class CheckedQuerier:
 
     async def ask(self, host: str) -> Answer:
         """Raises ResolverDown."""
-        asked_at = time.monotonic()
+        asked_at, worked_at = time.monotonic(), self._worked_at
         answer = await self._querier.ask(host)
         if answer.failure:
             failed_at = time.monotonic()
             if not await self._works(host, answer, asked_at):
                 raise ResolverDown(answer.failure)
-            if time.monotonic() - failed_at > SLOW_CHECK_SECONDS:
+            # The trouble may have ended between the failure and the check.
+            if self._broken_at > worked_at or time.monotonic() - failed_at > SLOW_CHECK_SECONDS:
                 answer = await self._querier.ask(host)
         if answer.addresses:
             self._worked_at = max(self._worked_at, asked_at)

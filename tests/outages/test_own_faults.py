@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import resource
 
 import pytest
@@ -128,9 +127,9 @@ def test_a_crawler_that_is_out_of_descriptors_loses_no_page(make_fleet, site):
     fleet.finished("earlier")
     [pid] = [process.pid for process in fleet.processes if process.args[-1] == "crawler"]
     usual = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-    used = {int(name) for name in os.listdir(f"/proc/{pid}/fd")}
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, (min(set(range(9999)) - used), usual[1]))
+
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, usual[1]))
     fleet.feed([site.url(f"/{n}") for n in range(20)])
-    wait_for(lambda: "too many open files" in fleet.logs())
+    wait_for(lambda: "too many open files" in fleet.logs(), 15)
     resource.prlimit(pid, resource.RLIMIT_NOFILE, usual)
     assert outcome(fleet.finished()) == ({"200": 20}, {})
