@@ -1,7 +1,5 @@
 """The replies to `info`, for one crawl and for one app."""
 
-from dataclasses import asdict
-
 from crawlfleet.frontier.awaited import awaited_by
 from crawlfleet.frontier.backlog import (
     LISTED_DOMAINS,

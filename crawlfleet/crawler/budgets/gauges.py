@@ -7,8 +7,7 @@ import time
 from collections.abc import Callable
 from typing import NoReturn, Protocol
 
-import psutil
-
+from crawlfleet.crawler.budgets import machine
 from crawlfleet.crawler.budgets.pages import PageMemory
 from crawlfleet.streams.errors import KafkaUnavailable
 from crawlfleet.streams.threads import Worker
@@ -81,10 +80,9 @@ class MemoryGauge:
     def __init__(self, pages: PageMemory, most: int) -> None:
         self.reason = pages.reason
         self._pages, self._limit, self._most = pages, pages.limit, most
-        self._process = psutil.Process()
 
     def room(self, in_flight: int) -> int:
-        used = self._process.memory_info().rss
+        used = machine.resident_bytes()
         self._pages.offer(int(self._limit * MEMORY_NEAR) - used)
         free = 1 - used / self._limit
         return max(1, min(self._most, int(self._most * free / (1 - MEMORY_NEAR))))

@@ -1,6 +1,8 @@
 """What the machine or container has to give: memory, bandwidth and open files."""
 
 import contextlib
+import functools
+import os
 import re
 import resource
 from pathlib import Path
@@ -10,6 +12,7 @@ import psutil
 from crawlfleet.utils.errors import UsageError
 
 _SCALES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
+_this_process = functools.cache(psutil.Process)
 
 
 def memory_bytes(root: Path = Path("/")) -> int:
@@ -20,6 +23,14 @@ def memory_bytes(root: Path = Path("/")) -> int:
         with contextlib.suppress(OSError, ValueError):
             limits.append(int(file.read_text()))
     return min(limits)
+
+
+def resident_bytes() -> int:
+    """The memory that this process uses; its peak, while it can open no file to find that out."""
+    try:
+        return _this_process(os.getpid()).memory_info().rss
+    except OSError:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
 def bytes_per_second(bandwidth: str) -> float | None:

@@ -9,8 +9,6 @@ import gc
 from collections.abc import Hashable
 from dataclasses import replace
 
-import psutil
-
 from crawlfleet.crawler.budgets import machine
 from crawlfleet.crawler.budgets.byte_semaphore import ByteSemaphore
 from crawlfleet.crawler.fetch.transport import header_values
@@ -132,6 +130,6 @@ class PageMemory:
             self._uncollected = 0
             # A response and its selector refer to each other, and Python's collector counts
             # objects, not bytes.
-            if psutil.Process().memory_info().rss > self.limit // 2:
+            if machine.resident_bytes() > self.limit // 2:
                 gc.collect()
         semaphore.give_back(count)
