@@ -14,8 +14,9 @@ from crawlfleet.cli.crawl_flags import AddedOptions
 from crawlfleet.cli.crawl_requests import CrawlRequests, SpiderKind
 from crawlfleet.cli.crawl_retry import crawl_to_retry, noting_seeds
 from crawlfleet.cli.messages import counted, retry_lines, tell
-from crawlfleet.cli.options import SpiderOption
+from crawlfleet.cli.options import ScrapySettings, SpiderOption, named_values
 from crawlfleet.cli.progress import Progress
+from crawlfleet.crawler.launch import Launch
 from crawlfleet.local.crawl import LocalCrawl
 from crawlfleet.local.output import Output, refuse_inputs
 from crawlfleet.plugins.summary import summarise
@@ -95,6 +96,11 @@ def crawl(
         typer.Option("--retry", help="With --state: fetch its failures and 5xx pages again."),
     ] = False,
     spider: SpiderOption = None,
+    spider_args: Annotated[
+        list[str] | None,
+        typer.Option("--arg", "-a", metavar="NAME=VALUE", help="With --spider: its argument."),
+    ] = None,
+    scrapy_settings: ScrapySettings = None,
     request: Annotated[
         str, typer.Option(metavar="JSON", help="Further fields of the crawl request.")
     ] = "{}",
@@ -114,14 +120,16 @@ def crawl(
     flags = {
         "maxdepth": depth,
         "max_pages": max_pages,
+        "spider_args": named_values("-a", spider_args, spider) or None,
         "incremental": incremental or None,
         "sitemaps": sitemaps or None,
         "follow_unsafe_links": follow_unsafe_links or None,
         "obey_robots": False if ignore_robots else None,
         "trap_defence": False if no_trap_defence else None,
     }
+    overrides = named_values("-s", scrapy_settings, spider)
     added = AddedOptions(include or (), exclude or (), header or (), cookies)
-    source = CrawlRequests(urls or [], request, flags, _spider_kind(spider), added)
+    source = CrawlRequests(urls or [], request, flags, _spider_kind(spider, overrides), added)
     if retry:
         notes = crawl_to_retry(state, source)
         ids, hosts, seeded = notes.crawl, notes.typed_hosts, iter(list[Record]())
@@ -144,7 +152,7 @@ def crawl(
             settings,
             directory,
             output,
-            spider,
+            Launch(spider, overrides, str(directory), workers, bool(state)) if spider else None,
             keep=state is not None,
             follows_links=source.follows_links,
         )
@@ -166,13 +174,17 @@ def crawl(
             f"The crawl in {state} had already finished. --retry fetches its failures again, "
             "and a new --state folder starts afresh."
         )
+    if local.close_reason:
+        resume = "; run the same command to resume" if state else ""
+        left = counted(progress.totals.pending if progress.totals else 0, "request")
+        tell(f"The spider closed with the reason {local.close_reason!r}, and left {left}{resume}.")
     if source.bad_lines:
         tell(f"{counted(source.bad_lines, 'bad line')} left out; see above")
     incomplete = source.bad_lines or (progress.totals and summarise(progress.totals).is_incomplete)
     if strict and incomplete:
         tell("The crawl is incomplete.")
         raise typer.Exit(INCOMPLETE)
-    if not progress.totals or not progress.totals.crawled:
+    if not progress.totals or not (progress.totals.crawled or progress.totals.items):
         raise CrawlfleetError("no page could be fetched; the failure records say why")
 
 
@@ -195,12 +207,15 @@ def _tell_retried(reply: Record) -> None:
         tell(line)
 
 
-def _spider_kind(spec: str | None) -> SpiderKind:
+def _spider_kind(spec: str | None, overrides: dict[str, str]) -> SpiderKind:
     if not spec:
         return SpiderKind()
     # Only --spider makes this process load Scrapy.
     from crawlfleet.crawler.link.spider import LinkSpider
-    from crawlfleet.crawler.scrapy.loading import load_spider
+    from crawlfleet.crawler.scrapy.loading import load_spider, project_settings
+    from crawlfleet.crawler.scrapy.logs import start_log_file
 
-    spider = load_spider(spec)
-    return SpiderKind(spider.name, issubclass(spider, LinkSpider))
+    spider = load_spider(spec, scrapy := project_settings(overrides))
+    spider.update_settings(scrapy)
+    start_log_file(scrapy)
+    return SpiderKind(spider.name, issubclass(spider, LinkSpider), takes_arguments=True)

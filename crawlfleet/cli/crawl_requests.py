@@ -22,6 +22,7 @@ class SpiderKind(NamedTuple):
     name: str = LINK_SPIDER
     follows_links: bool = True
     """It is the link spider, or a subclass of it."""
+    takes_arguments: bool = False
 
 
 class CrawlRequests:
@@ -33,7 +34,7 @@ class CrawlRequests:
     def __init__(
         self, urls: list[str], request: str, flags: Record, spider: SpiderKind, added: AddedOptions
     ) -> None:
-        spiderid, self.follows_links = spider
+        spiderid, self.follows_links, self._takes_arguments = spider
         self._added = added
         try:
             self.typed = [parse_seed(url) for url in urls]
@@ -103,6 +104,8 @@ class CrawlRequests:
     def _validate(self, request: Record) -> None:
         """A subclass of the link spider may have its options, whatever its name."""
         if self.follows_links and not request.get("start"):
+            if self._takes_arguments and isinstance(request.get("spider_args"), dict):
+                request = request | {"spider_args": None}
             request = request | {"spiderid": LINK_SPIDER}
         validate(request)
 

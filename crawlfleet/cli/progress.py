@@ -59,6 +59,7 @@ class Progress:
         earlier = f" after {self._earlier:,} earlier" if self._earlier else ""
         return (
             f"{counted(new, 'page')} in {seconds:.1f} s ({new / seconds:.1f}/s){earlier}, "
+            f"{counted(totals.items, 'item') + ', ' if totals.items else ''}"
             f"{totals.failed:,} failed"
         )
 

@@ -4,7 +4,8 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any
 
-from crawlfleet.cli.options import SpiderOption
+from crawlfleet.cli.options import ScrapySettings, SpiderOption, named_values
+from crawlfleet.crawler.launch import Launch
 from crawlfleet.frontier.connections import connected
 from crawlfleet.frontier.prefix import keep_prefix
 from crawlfleet.frontier.store import Store
@@ -37,12 +38,13 @@ def redis_monitor() -> None:
     )
 
 
-def crawler(spider: SpiderOption = None) -> None:
+def crawler(spider: SpiderOption = None, scrapy_settings: ScrapySettings = None) -> None:
     """Fetch pages from the queues in Redis, and publish them to Kafka."""
+    overrides = named_values("-s", scrapy_settings, spider)
     with permanent_imports():
         from crawlfleet.crawler.service import run_crawler
 
-    _serve("crawler", partial(run_crawler, spider=spider))
+    _serve("crawler", partial(run_crawler, launch=Launch(spider, overrides) if spider else None))
 
 
 def _serve(

@@ -44,7 +44,12 @@ class Client:
         self._stack.close()
 
     def crawl(
-        self, urls: str | Iterable[str], *, appid: str, crawlid: str | None = None, **fields: Any
+        self,
+        urls: str | Iterable[str] = (),
+        *,
+        appid: str,
+        crawlid: str | None = None,
+        **fields: Any,
     ) -> CrawlHandle:
         """Submit seeds, with any fields of a crawl request. Returns once Kafka has them all."""
         seeds = [urls] if isinstance(urls, str) else list(urls)

@@ -4,20 +4,27 @@ import asyncio
 import contextlib
 import gc
 import logging
+from typing import TYPE_CHECKING
 
 from scrapy.crawler import Crawler
 
 from crawlfleet.crawler.budgets.control import keep_budgets
+from crawlfleet.crawler.launch import Launch
 from crawlfleet.crawler.link.spider import LinkSpider
 from crawlfleet.crawler.link.stages import PageStages
 from crawlfleet.crawler.runtime import Runtime
-from crawlfleet.crawler.scrapy.process import run_scrapy
+from crawlfleet.crawler.scrapy.process import run_bare, twisted_reactor
 from crawlfleet.crawler.scrapy.runner import SpiderRunner
 from crawlfleet.crawler.worker import Worker
 from crawlfleet.frontier.store import Store
 from crawlfleet.streams.interfaces import Overflow, Sink
 from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import cancel_all, first_of, outlive
+
+# The link spider alone starts faster without what projects need.
+if TYPE_CHECKING:
+    from crawlfleet.crawler.scrapy.pool import SpiderPool
+    from crawlfleet.crawler.scrapy.project import Project
 
 logger = logging.getLogger(__name__)
 
@@ -27,36 +34,52 @@ FLUSH_SECONDS = 1
 
 
 async def run_crawler(
-    settings: Settings, store: Store, sink: Sink, overflow: Overflow, spider: str | None = None
+    settings: Settings, store: Store, sink: Sink, overflow: Overflow, launch: Launch | None = None
 ) -> None:
-    """Run the link spider, or the one that `spider` names, until cancelled or closed by Scrapy."""
+    """Run the link spider, or the user's that `launch` names, until cancelled."""
+    if launch:
+        from crawlfleet.crawler.scrapy.project import Project
 
-    async def serve_started(crawler: Crawler, adapted: Settings) -> None:
-        if not spider:
-            _tune_garbage_collector()
-        await serve(crawler, adapted, store, sink, overflow)
+        with twisted_reactor():
+            return await serve_project(Project.load(launch, settings), store, sink, overflow)
 
-    await run_scrapy(spider, settings, serve_started)
+    async def serve_bare(crawler: Crawler, adapted: Settings) -> None:
+        _tune_garbage_collector()
+        runtime = Runtime(adapted, LinkSpider.name, store, sink, overflow, follows_links=True)
+        stages = PageStages(runtime)
+        await _serve(runtime, Worker(runtime, stages, SpiderRunner(runtime, stages, crawler)))
+
+    return await run_bare(settings, serve_bare)
 
 
-async def serve(
-    crawler: Crawler, settings: Settings, store: Store, sink: Sink, overflow: Overflow
+async def serve_project(
+    project: "Project", store: Store, sink: Sink, overflow: Overflow, opened: Crawler | None = None
 ) -> None:
-    """Work on leases with a started Scrapy crawler. When cancelled, hand back what is left."""
-    name, follows_links = crawler.spidercls.name, issubclass(crawler.spidercls, LinkSpider)
-    runtime = Runtime(settings, name, store, sink, overflow, follows_links=follows_links)
+    """Run until cancelled, or until the long-lived spider closes. `opened` is that spider's."""
+    from crawlfleet.crawler.scrapy.pool import SpiderPool
+
+    name, follows_links = project.spider.name, issubclass(project.spider, LinkSpider)
+    runtime = Runtime(project.settings, name, store, sink, overflow, follows_links=follows_links)
     stages = PageStages(runtime)
-    worker = Worker(runtime, stages, SpiderRunner(runtime, stages, crawler))
+    long_lived = SpiderRunner(runtime, stages, opened) if opened else None
+    pool = SpiderPool(runtime, stages, project, long_lived)
+    await _serve(runtime, Worker(runtime, stages, pool), pool)
+
+
+async def _serve(runtime: Runtime, worker: Worker, pool: "SpiderPool | None" = None) -> None:
+    """Work on leases. When cancelled, hand back what is left, and close the spiders."""
     loops = asyncio.create_task(
         first_of(runtime.leases.run(worker.start), runtime.heartbeat.beat(), keep_budgets(runtime))
     )
-    logger.info("crawling for the spider %s", name)
+    logger.info("crawling for the spider %s", runtime.heartbeat.node.spiderid)
     try:
-        await first_of(outlive(loops), worker.watch())
+        await first_of(outlive(loops), worker.watch(), *([pool.watch()] if pool else []))
     finally:
         await worker.stop(FINISH_SECONDS)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(runtime.leases.flush(), FLUSH_SECONDS)
+        if pool:
+            await pool.close()
         await cancel_all([loops])
         await runtime.close()
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from dataclasses import replace
+from typing import Protocol
 
 from crawlfleet.crawler.config import Headers
 from crawlfleet.crawler.failure_list import room_in_list
@@ -28,7 +29,6 @@ from crawlfleet.crawler.link.stages import PageStages
 from crawlfleet.crawler.outages.attempts import with_attempts_given_back
 from crawlfleet.crawler.records import failure_record
 from crawlfleet.crawler.runtime import Runtime
-from crawlfleet.crawler.scrapy.runner import SpiderRunner
 from crawlfleet.frontier.leases import Lease, Mode
 from crawlfleet.frontier.logins import LoginState
 from crawlfleet.frontier.reports import Settlement
@@ -40,10 +40,19 @@ from crawlfleet.web.urls import without_login
 logger = logging.getLogger(__name__)
 
 
+class Runner(Protocol):
+    """Takes jobs through Scrapy: one spider's `SpiderRunner`, or a `SpiderPool` of several."""
+
+    async def prepare(self, job: Job) -> Outcome | None: ...
+    async def run(self, job: Job, headers: Headers) -> Outcome: ...
+    async def call_errback(self, job: Job, failed: Failed) -> None: ...
+    def conclude(self, job: Job, outcome: Outcome) -> int: ...
+
+
 class Worker:
     """Runs a task for each lease, and settles the lease however that task ends."""
 
-    def __init__(self, runtime: Runtime, stages: PageStages, runner: SpiderRunner) -> None:
+    def __init__(self, runtime: Runtime, stages: PageStages, runner: Runner) -> None:
         self._runtime = runtime
         self._stages = stages
         self._runner = runner
@@ -93,7 +102,8 @@ class Worker:
     async def _attempt(self, job: Job) -> Outcome:
         """The first check that has an outcome decides; with none, the spider gets the job."""
         try:
-            if outcome := self._check_lease(job) or self._check_options(job):
+            outcome = self._check_options(job) or await self._runner.prepare(job)
+            if outcome := outcome or self._check_lease(job):
                 return outcome
             preparation = await self._stages.before_fetch(job)
             if preparation.skip:
@@ -174,6 +184,8 @@ class Worker:
         if isinstance(outcome, Delivered | Skipped) and went_without_credentials(job):
             outcome = replace(outcome, notes=[*outcome.notes, "credentials_withheld"])
         settlement = _settlement(outcome)
+        if items := self._runner.conclude(job, outcome):
+            settlement["items"] = items
         if again := next_visit(job, outcome):
             settlement.update(_settlement(again))
         elif room := room_in_list(outcome, self._runtime):

@@ -416,6 +416,24 @@ class RunPart(TypedDict):
     held_until: NotRequired[int]
 
 
+class SpiderOrders(TypedDict):
+    """What an open spider is to do, and the counts of all its run's spiders."""
+
+    counts: dict[str, int]
+    close: NotRequired[str]
+    idle: NotRequired[str]
+    paused: NotRequired[bool]
+
+
+class SpiderReview(TypedDict, total=False):
+    """Whether a run has spiders open, and why they close."""
+
+    open_until: int
+    close_reason: str
+    closed_as: str
+    idle_options: int
+
+
 class ActiveRuns(TypedDict):
     """A slice of the open runs, each as `<crawl> <run>`."""
 

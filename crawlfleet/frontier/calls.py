@@ -405,6 +405,32 @@ def swap_prefix(*, new: str | None = None, old: str | None = None) -> t.TopicPre
 
 
 @script
+def report_spider(
+    *,
+    run: str,
+    name: str,
+    lapse_ms: int,
+    counts: dict[str, int],
+    idle_options: int | None,
+    idle: str | None,
+    reason: str | None,
+    notes: dict[str, str],
+    leaving: bool,
+    failed: bool,
+) -> t.SpiderOrders: ...
+
+
+@script
+def review_spiders(
+    *, run: str, idle: str | None = None, reason: str | None = None, restart: bool | None = None
+) -> t.SpiderReview: ...
+
+
+@script
+def close_spiders(*, run: str, reason: str, job: str | None) -> object: ...
+
+
+@script
 def report_node(
     *, id: str, node: str | None, lapse_ms: int, serial: int, counts: dict[str, int]
 ) -> object: ...

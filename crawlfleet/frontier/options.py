@@ -224,8 +224,17 @@ class Options:
         "credentials.",
         link_only=True,
     )
+    spider_args: dict[str, Any] | None = option(
+        None,
+        {"type": "object", "maxProperties": 100},
+        "Arguments for your spider, as Scrapy's `-a`. The crawl gets "
+        "[a spider of its own](spiders.md#the-life-of-a-crawl).",
+        secret=True,
+    )
 
     # No request can set the rest.
+    own_spider: bool = False
+    """The request had `start` or `spider_args`."""
     implied: tuple[str, ...] = ()
     """The options that have the default for users' spiders, because the request left them out."""
     unknown: tuple[str, ...] = ()
@@ -237,6 +246,7 @@ class Options:
         given = {name: request[name] for name in DECLARED if request.get(name) is not None}
         if "recrawl" in given:
             given["incremental"] = True
+        given["own_spider"] = bool(request.get("start")) or "spider_args" in given
         if for_link_spider:
             return cls(**given)
         implied = tuple(name for name in _SPIDER_DEFAULTS if name not in given)
@@ -248,6 +258,7 @@ class Options:
         stored = jsonio.decode(text)
         stored = stored[0] if isinstance(stored, list) else stored
         known = {name: value for name, value in stored.items() if _is_known(name, value)}
+        known["own_spider"] = stored.get("own_spider", False)
         unknown = tuple(name for name in stored if name not in known and name != "implied")
         return cls(**known, implied=tuple(stored.get("implied", ())), unknown=unknown)
 

@@ -68,6 +68,8 @@ class Settlement(OriginNews, total=False):
     """How many of its links were skipped, by reason."""
     notes: list[str]
     """What to count the request under for the crawl's summary, such as `status/404`."""
+    items: int
+    """How many items a user's spider made of it."""
     again: float
     """The request goes back to its queue after this many milliseconds."""
     member: str

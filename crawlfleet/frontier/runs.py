@@ -70,6 +70,8 @@ class Totals:
     too_deep_full: bool
     """The note `maxdepth` is only a lower bound."""
     run: str | None
+    items: int = 0
+    """Those of a user's spider."""
 
     @property
     def pending(self) -> int:
@@ -114,7 +116,7 @@ async def read_totals(store: Store, run: str | None) -> Totals:
             examples.setdefault("maxdepth", part["too_deep_example"])
     counters = {
         name: sum(int(part["fields"].get(name, 0)) for part in parts)
-        for name in ("admitted", "settled", "crawled", "failed", "purged")
+        for name in ("admitted", "settled", "crawled", "failed", "purged", "items")
     }
     domains = sum(part["domains"] for part in parts)
     in_flight = sum(int(part["fields"].get(IN_FLIGHT, 0)) for part in parts)

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from crawlfleet.frontier import upkeep
+from crawlfleet.crawler.launch import Launch
+from crawlfleet.frontier import open_spiders, upkeep
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.awaited import awaited_by
 from crawlfleet.frontier.crawls import Position
@@ -36,7 +37,7 @@ from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import first_of, wait_for_event
 
 _GRACE_SECONDS = 1.2
-# A project's pipelines and feeds may take a while to close.
+# After the crawl's end, for the output to be written and closed.
 _CLOSING_SECONDS = 30
 _CHECK_SECONDS = 0.25
 _FOR_EVER = 1e9
@@ -67,7 +68,7 @@ class LocalCrawl:
         settings: Settings,
         directory: Path,
         output: Path | None,
-        spider: str | None,
+        spider: Launch | None,
         *,
         keep: bool,
         follows_links: bool,
@@ -80,6 +81,8 @@ class LocalCrawl:
         self._spider = spider
         self._keep = keep
         self._grace = _GRACE_SECONDS
+        self.close_reason: str | None = None
+        """Why the spider closed before the crawl's end, if it did."""
         self._redis = RedisServer(directory / "redis", persist=keep)
         self._settings = settings
         self._supervisor = Supervisor()
@@ -114,7 +117,8 @@ class LocalCrawl:
 
     def stop(self) -> None:
         try:
-            self._supervisor.stop(self._grace)
+            # As in Scrapy, pipelines and feeds take the time that they need, until a second Ctrl-C.
+            self._supervisor.stop(_FOR_EVER if self._spider else self._grace)
         finally:
             # The supervisor does not know those that were forked but never launched.
             for child in self._workers:
@@ -138,6 +142,8 @@ class LocalCrawl:
             run = await current_run(store, crawl)
             self.output.claim(new_crawl=run is None)
             await upkeep.reclaim(store, 0, settings.lease_seconds, everything=True)
+            if run and self._spider:
+                await open_spiders.review_open(store, run.id, restart=True)
             show(await read_totals(store, run.id if run else None), [])
             self._supervisor.start(*self._workers)
             feeding = asyncio.create_task(self._feed(crawl, run, requests, store, admission))
@@ -147,10 +153,15 @@ class LocalCrawl:
                     await wait_for_event(end.seen, _CHECK_SECONDS)
                     fed = feeding.done() and feeding.result() is None
                     run = await current_run(store, crawl)
+                    ended = fed and (run is None or bool(run.closed))
+                    if run and self._spider:
+                        spiders = await open_spiders.review_open(store, run.id)
+                        self.close_reason = spiders.get("close_reason")
+                        ended = "open_until" not in spiders and (ended or bool(self.close_reason))
                     totals = await read_totals(store, run.id if run else None)
                     show(totals, await awaited_by(store, run) if run and not run.closed else [])
-                    if fed and (run is None or run.closed):
-                        await self.output.finish(has_pages=totals.crawled > 0)
+                    if ended:
+                        await self.output.finish(has_pages=totals.crawled + totals.items > 0)
                         return
 
             try:
@@ -214,8 +225,6 @@ class LocalCrawl:
             try:
                 self._supervisor.check()
             except ChildFailed as failure:
-                if failure.code == worker.SPIDER_CLOSED:
-                    return
                 if failure.code == worker.READER_GONE:
                     raise BrokenPipeError from None
                 if failure.code == UsageError.exit_code:
@@ -223,7 +232,8 @@ class LocalCrawl:
                 raise
 
     def _worker_arguments(self) -> list[str]:
-        arguments = [str(self._directory), str(self.output.path or ""), self._spider or ""]
+        spider = self._spider.encode() if self._spider else ""
+        arguments = [str(self._directory), str(self.output.path or ""), spider]
         return [*arguments, "durable"] if self._keep else arguments
 
     def _worker(self) -> ForkableChild:
@@ -232,10 +242,5 @@ class LocalCrawl:
             [sys.executable, "-P", "-m", worker.__name__, *self._worker_arguments()],
             env=as_environment(self._settings),
             inherit_stdout=True,
-            fatal_codes=[
-                worker.FAILED,
-                worker.SPIDER_CLOSED,
-                worker.READER_GONE,
-                UsageError.exit_code,
-            ],
+            fatal_codes=[worker.FAILED, worker.READER_GONE, UsageError.exit_code],
         )

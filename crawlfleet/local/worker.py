@@ -1,13 +1,14 @@
 """A crawler process of `crawlfleet crawl`: the cluster's crawler, with files in place of Kafka.
 
 Run as `python -m crawlfleet.local.worker DIRECTORY OUTPUT SPIDER [durable]`, with settings in the
-environment. OUTPUT and SPIDER may be empty.
+environment. SPIDER is an encoded `Launch`; it and OUTPUT may be empty.
 """
 
 import logging
 import sys
 from pathlib import Path
 
+from crawlfleet.crawler.launch import Launch
 from crawlfleet.frontier.store import open_store
 from crawlfleet.local.output import open_sink
 from crawlfleet.streams.file_overflow import FileOverflow
@@ -23,7 +24,6 @@ from crawlfleet.web.urls import without_login
 
 # Exit codes after which a restart would not help.
 FAILED = 3
-SPIDER_CLOSED = 4
 READER_GONE = 141
 SHOWN_FAILURES = 3
 
@@ -60,7 +60,8 @@ async def _work(
         open_sink(output, directory, durable=durable) as sink,
     ):
         overflow = FileOverflow(directory / "overflow", durable=durable)
-        await run_crawler(settings, store, _Explaining(sink), overflow, spider)
+        launch = Launch.decode(spider) if spider else None
+        await run_crawler(settings, store, _Explaining(sink), overflow, launch)
 
 
 def main(directory: str, output: str, spider: str, durable: str = "") -> int:
@@ -70,7 +71,8 @@ def main(directory: str, output: str, spider: str, durable: str = "") -> int:
         configure_logging(settings, "crawler", quiet=True)
         path = Path(output) if output else None
         work = _work(settings, Path(directory), path, spider, durable=bool(durable))
-        return SPIDER_CLOSED if run_until_signal(work) else 0
+        run_until_signal(work)
+        return 0
     except BrokenPipeError:
         return READER_GONE
     except CrawlfleetError as error:

@@ -114,6 +114,8 @@ def _check_spider(fields: Record) -> None:
     if fields.get("spiderid") in (None, LINK_SPIDER):
         if fields.get("start"):
             raise InvalidRequest("start", "needs the spiderid of a spider with start requests")
+        if fields.get("spider_args") is not None:
+            raise InvalidRequest("spider_args", "needs the spiderid of a spider of your own")
         return
     for name, declared in DECLARED.items():
         if declared.link_only and fields.get(name):

@@ -90,6 +90,10 @@ _CAUSES = {
     "link_limits": _Cause(
         "link(s) dropped for their length or their number on one page; give them with --urls"
     ),
+    "spider_lost": _Cause(
+        "spider(s) whose crawler died or stalled before closing it, so what its own feeds and "
+        "pipelines wrote may be incomplete; the crawl's records have every item"
+    ),
     "link_filter_error": _Cause("link(s) on which CRAWLFLEET_LINK_FILTER raised; see the log"),
     "sitemap_missing": _Cause(
         "sitemap(s) that were not found; give the right one as a seed, or drop --sitemaps", True
@@ -188,4 +192,9 @@ def _warning(totals: Totals, kind: str, count: int, example: str | None) -> Craw
     text = _CAUSES[kind].message if kind in _CAUSES else _OTHER_FAILURE.format(kind=kind)
     number = f"at least {count:,}" if kind == "maxdepth" and totals.too_deep_full else f"{count:,}"
     message = f"{number} {text.replace('(s)', '' if count == 1 else 's')}"
-    return CrawlWarning(kind, count, without_login(example) if example else None, message)
+    return CrawlWarning(kind, count, _shown(example), message)
+
+
+def _shown(example: str | None) -> str | None:
+    """Most examples are URLs; those of a user's spider name a process or an attribute."""
+    return without_login(example) if example and example.startswith("http") else example or None

@@ -11,6 +11,7 @@ from crawlfleet.utils.settings import Settings
 def configure_logging(settings: Settings, role: str, *, quiet: bool = False) -> None:
     """`quiet` leaves out the routine messages of the default level."""
     handler = logging.StreamHandler()
+    handler.name = "crawlfleet"
     if settings.log_format == "json":
         handler.setFormatter(_JsonFormatter(role))
         logging.captureWarnings(True)

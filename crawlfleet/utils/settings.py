@@ -194,6 +194,10 @@ class Settings(BaseModel):
 
     # Fetching
     concurrency: Count = Field(default=128, description="Requests in flight per crawler process.")
+    max_open_spiders: Count = Field(
+        default=32,
+        description="Crawls for which one crawler keeps a spider of their own open; more wait.",
+    )
     fetch_seconds: Seconds = Field(
         default=60, description="Time limit for one whole fetch, from connecting to the last byte."
     )

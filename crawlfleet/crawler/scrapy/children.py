@@ -109,7 +109,7 @@ async def _hand_over(
 ) -> None:
     """The request becomes a seed of the other spider's crawl of the same appid and crawlid."""
     config, runtime = state.job.config, state.runtime
-    options = replace(config.options, method="GET", body=None)
+    options = replace(config.options, method="GET", body=None, spider_args=None, own_spider=False)
     if not config.is_at_home(queued, queued.url):
         options = replace(options, cookie=None, headers=None)
     if config.lacks_tls(queued, queued.url):

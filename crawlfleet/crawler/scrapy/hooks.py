@@ -1,16 +1,18 @@
 """All that relies on undocumented parts of Scrapy's engine. The spider tests pin each of them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextvars import copy_context
 from typing import Any
 
-from scrapy import Request
+from pydispatch.dispatcher import getAllReceivers, liveReceivers  # type: ignore[import-untyped]
+from scrapy import Request, signals
 from scrapy.core.downloader import Downloader
 from scrapy.core.engine import ExecutionEngine
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.utils.asyncgen import as_async_generator
-from scrapy.utils.defer import aiter_errback, iter_errback, maybe_deferred_to_future
+from scrapy.utils.defer import _schedule_coro, aiter_errback, iter_errback, maybe_deferred_to_future
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
@@ -100,3 +102,64 @@ async def process_item(engine: ExecutionEngine, item: Any) -> None:
 async def call_errback(engine: ExecutionEngine, request: Request, error: Exception) -> None:
     failure = Failure(error)  # type: ignore[no-untyped-call]
     await maybe_deferred_to_future(engine.scraper.enqueue_scrape(failure, request))
+
+
+def is_running(crawler: Crawler) -> bool:
+    return crawler._engine is not None and crawler._engine.running
+
+
+def is_busy(engine: ExecutionEngine) -> bool:
+    """Whether a download, a callback or an item is under way."""
+    slot = engine.scraper.slot
+    return bool(engine.downloader.active) or not (slot and slot.is_idle())
+
+
+def has_receivers(crawler: Crawler, signal: object) -> bool:
+    return any(True for _ in liveReceivers(getAllReceivers(crawler, signal)))
+
+
+def replace_closing(
+    engine: ExecutionEngine, close: Callable[[str], Awaitable[None]]
+) -> Callable[..., Awaitable[None]]:
+    """Have `close` called by whoever closes the spider. Returns the engine's own way to do it."""
+    own = engine.close_spider_async
+
+    async def closing(*, reason: str = "cancelled") -> None:
+        await asyncio.shield(close(reason))
+
+    vars(engine)["close_spider_async"] = closing
+    return own
+
+
+def close_soon(engine: ExecutionEngine, reason: str) -> None:
+    _schedule_coro(engine.close_spider_async(reason=reason))
+
+
+def cancellable_downloads(engine: ExecutionEngine) -> Callable[[], None]:
+    """Returns a function that cancels the downloads under way, which closing would wait for."""
+    download, under_way = engine._download, set[Deferred[Any]]()
+
+    def tracked(request: Request) -> Deferred[Any]:
+        def ended(result: Any) -> Any:
+            under_way.discard(deferred)
+            return result
+
+        under_way.add(deferred := download(request))
+        return deferred.addBoth(ended)
+
+    def cancel() -> None:
+        for deferred in list(under_way):
+            deferred.cancel()
+
+    vars(engine)["_download"] = tracked
+    return cancel
+
+
+def report_start_error(engine: ExecutionEngine, error: Exception) -> None:
+    """Signal and count an error in `start()`, as the engine does when it reads that itself."""
+    failure = Failure(error)  # type: ignore[no-untyped-call]
+    engine.signals.send_catch_log(
+        signals.spider_error, failure=failure, response=None, spider=engine.spider
+    )
+    for name in ("count", type(error).__name__):
+        engine.crawler.stats.inc_value(f"spider_exceptions/{name}")

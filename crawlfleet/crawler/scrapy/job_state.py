@@ -6,7 +6,7 @@ here. The runner then returns it as an outcome.
 """
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -72,6 +72,7 @@ class JobState:
     """Set if the response was no page, such as a sitemap."""
     notes: list[str] = field(default_factory=list)
     children: list[Request] = field(default_factory=list)
+    on_child: Callable[[], None] | None = None
     batches_admitted: int = 0
     items_published: int = 0
     problems: list[str] = field(default_factory=list)

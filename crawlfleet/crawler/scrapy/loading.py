@@ -1,6 +1,7 @@
 """Finds the spider that `--spider` names."""
 
 import inspect
+from collections.abc import Mapping
 from types import ModuleType
 
 from scrapy import Spider
@@ -15,17 +16,26 @@ from crawlfleet.utils.errors import UsageError
 from crawlfleet.utils.loading import load_object
 
 
-def load_spider(spec: str) -> type[Spider]:
+def project_settings(overrides: Mapping[str, str]) -> Settings:
+    """Those of the Scrapy project that we are in, if any, and of `-s`. Raises UsageError."""
+    try:
+        # This puts the root of the project on the module path.
+        settings = get_project_settings()
+    except Exception as error:
+        raise UsageError(f"cannot load the Scrapy project's settings: {error!r}") from None
+    try:
+        settings.setdict(dict(overrides), "cmdline")
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"-s: a setting that is a dict takes a JSON object: {error}") from None
+    return settings
+
+
+def load_spider(spec: str, settings: Settings) -> type[Spider]:
     """Raises UsageError.
 
     `spec` is `link`, the name of a spider of the Scrapy project that we are in, `module.Class`,
     `FILE.py:Class`, or a `FILE.py` with one spider.
     """
-    try:
-        # This puts the root of the Scrapy project, if we are in one, on the module path.
-        settings = get_project_settings()
-    except Exception as error:
-        raise UsageError(f"cannot load the Scrapy project's settings: {error!r}") from None
     found = LinkSpider if spec == LINK_SPIDER else _find(spec, settings)
     if isinstance(found, ModuleType):
         spiders = list(iter_spider_classes(found))

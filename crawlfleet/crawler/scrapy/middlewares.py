@@ -43,15 +43,20 @@ class BrowserRedirectMiddleware(RedirectMiddleware):
 class CrawlMiddleware:
     """A spider middleware that makes starting and closing matters of a crawl, not of a process."""
 
+    def __init__(self) -> None:
+        # Only a spider that a crawl has to itself is built within a job's state.
+        self._outside = CURRENT.get()
+
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        if CURRENT.get():
+        """The engine gets nothing: `start()` is read by the one crawler that leases that job."""
+        if CURRENT.get() is not self._outside:
             async for output in start:
                 yield output
 
     def process_spider_exception(
         self, response: Response, exception: Exception
     ) -> list[Any] | None:
-        if isinstance(exception, CloseSpider) and (state := CURRENT.get()):
+        if isinstance(exception, CloseSpider) and not self._outside and (state := CURRENT.get()):
             state.close_reason = exception.reason or "cancelled"
             return []
         return None

@@ -3,17 +3,19 @@
 import asyncio
 import logging
 from collections import Counter
-from weakref import WeakSet
+from collections.abc import Callable
+from weakref import WeakKeyDictionary, WeakSet
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import IgnoreRequest
+from scrapy.exceptions import CloseSpider, IgnoreRequest
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from crawlfleet.crawler.config import Headers
 from crawlfleet.crawler.fetch.fetcher import NotSent
 from crawlfleet.crawler.job import (
+    Again,
     Continued,
     Delivered,
     Failed,
@@ -33,6 +35,7 @@ from crawlfleet.crawler.scrapy.responses import scrapy_error
 from crawlfleet.frontier.admission import BATCH
 from crawlfleet.frontier.crawls import Position, steer
 from crawlfleet.frontier.leases import Permit
+from crawlfleet.frontier.open_spiders import OPEN_ONLY
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.plugins.action import ActionPlugin
 
@@ -51,14 +54,41 @@ class SpiderRunner:
         self._running: dict[Request, JobState] = {}
         # The permits of the jobs whose errback Scrapy has had its chance to call.
         self._seen_by_scrapy: WeakSet[Permit] = WeakSet()
+        self._items: WeakKeyDictionary[Permit, int] = WeakKeyDictionary()
+        self._closing = False
+        self._cancel_downloads: Callable[[], None] = lambda: None
+        self.start_failed = False
         hooks.around_requests(self._engine, self._enter, self._on_downloaded)
         hooks.take_outputs_in_turn(self._engine)
         hooks.on_request_done(self._engine, self._on_done)
         crawler.signals.connect(self._on_error, signals.spider_error)
         crawler.signals.connect(self._on_error, signals.item_error)
 
+    def track_downloads(self) -> None:
+        """So that `wind_down` can abandon them."""
+        self._cancel_downloads = hooks.cancellable_downloads(self._engine)
+
+    def wind_down(self, *, abandon: bool) -> None:
+        """The spider is closing. What the engine has begun goes on, unless it is abandoned."""
+        self._closing = True
+        assert self._engine.scheduler is not None
+        while request := self._engine.scheduler.next_request():
+            self._on_downloaded(request, Failure(EndJob(Again())))  # type: ignore[no-untyped-call]
+        if abandon:
+            self._cancel_downloads()
+
+    async def prepare(self, job: Job) -> Outcome | None:
+        """The spider is open, so there is nothing to wait for."""
+        return None
+
+    def conclude(self, job: Job, outcome: Outcome) -> int:
+        """The job has ended. Returns how many items it gave."""
+        return self._items.pop(job.lease.permit, 0) if self._items else 0
+
     async def run(self, job: Job, headers: Headers) -> Outcome:
         """`headers` are added to the request. Raises NotSent, and errors that stop the crawler."""
+        if self._closing:
+            return Again()
         if job.request.kind is Kind.START:
             return await self._run_start_requests(job)
         request = to_request(job, self._spider)
@@ -93,7 +123,9 @@ class SpiderRunner:
 
     async def call_errback(self, job: Job, failed: Failed) -> None:
         """Tell the spider of a request that failed before it got to Scrapy."""
-        if job.lease.permit in self._seen_by_scrapy or "errback" not in (job.request.payload or {}):
+        if self._closing or job.lease.permit in self._seen_by_scrapy:
+            return
+        if "errback" not in (job.request.payload or {}):
             return
         try:
             request = to_request(job, self._spider)
@@ -114,6 +146,8 @@ class SpiderRunner:
         if state.fatal_error:
             raise state.fatal_error
         skips = await admit_children(state, self._spider)
+        if state.items_published:
+            self._items[state.job.lease.permit] = state.items_published
         if state.close_reason:
             crawl, name = state.job.config.crawl, state.job.request.id
             stop = {"action": "stop", **crawl.ids, "uuid": name, "reason": state.close_reason}
@@ -144,32 +178,41 @@ class SpiderRunner:
         return Delivered(response.status, dict(skips), notes + page.notes)
 
     async def _run_start_requests(self, job: Job) -> Outcome:
+        if OPEN_ONLY in (job.request.payload or {}):
+            return Continued()
         state = self._begin(job, None)
         state.release_permit()
         skips: Counter[str] = Counter()
         reading = asyncio.create_task(self._read_start(state))
         try:
             # `start()` may be slow or endless, so what it has yielded goes in meanwhile.
-            while (await asyncio.wait([reading], timeout=0.05))[1]:
+            while (await asyncio.wait([reading], timeout=0.05))[1] and not self._closing:
                 skips += await admit_children(state, self._spider)
         finally:
-            reading.cancel()
+            unfinished = reading.cancel() or not reading.result()
         skips += await self._finish(state)
-        return _problem(state) or Continued(skips=dict(skips))
+        return Again() if unfinished else _problem(state) or Continued(skips=dict(skips))
 
-    async def _read_start(self, state: JobState) -> None:
+    async def _read_start(self, state: JobState) -> bool:
+        """False if the spider began to close before the end."""
         try:
             async for output in await hooks.start_outputs(self._engine):
+                if self._closing:
+                    return False
                 if isinstance(output, Request):
                     self._engine.crawl(output)
                 else:
                     await hooks.process_item(self._engine, output)
                 while len(state.children) >= 4 * BATCH:
                     await asyncio.sleep(0.01)
+        except CloseSpider as error:
+            hooks.close_soon(self._engine, error.reason or "cancelled")
         except Exception as error:
             # What came before the error is kept.
             logger.exception("the start requests of %s failed", self._spider.name)
-            state.problems.append(describe_error(error))
+            self.start_failed = True
+            hooks.report_start_error(self._engine, error)
+        return True
 
     def _enter(self, request: Request) -> None:
         if state := self._running.get(request):

@@ -64,6 +64,7 @@
 -- cf/holds/<run>           zset    what keeps the run from finishing, scored by when that lapses
 -- cf/spills/<run>          hash    batch -> requests in the overflow, 0 once drained
 -- cf/cookies/<run>         hash    the first release's cookie jars, until they are moved
+-- cf/open_spiders/<run>    hash    name -> a spider that is open (include/open_spiders.lua)
 -- cf/logins/<run>          hash    digest -> the state of a login (update_login.lua)
 -- cf/tickets/<run>         hash    request id -> 0 claimed, 1 spent, under max_pages
 
@@ -82,7 +83,7 @@ local REFUSED_RATE, UNEVEN_UNTIL = 'wall', 'echo'  -- likewise
 local RUN_KEYS = {'seen', 'batches', 'backlog', 'levels', 'pages', SET_ASIDE, 'skips', 'samples',
                   'ranked', 'cookies', 'budgets', 'sketches', 'failures',
                   'notes', 'examples', 'too_deep', 'jars', 'jar_versions', 'logins',
-                  'options', 'holds', 'spills', 'tickets', 'run'}
+                  'open_spiders', 'options', 'holds', 'spills', 'tickets', 'run'}
 
 local call = redis.call
 local input = cjson.decode(ARGV[1])

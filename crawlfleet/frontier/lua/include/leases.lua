@@ -73,6 +73,7 @@ local function settle(lease, ending)
   local run, request = get_run(lease.run), read_member(lease.member)
   count(run, IN_FLIGHT, -1)
   if ending.counter then count(run, ending.counter, 1) end
+  if ending.items then count(run, 'items', ending.items) end
   if ending.skip then count_skip(run, ending.skip, 1, request.url) end
   for reason, n in pairs(ending.skips or {}) do count_skip(run, reason, n, request.url) end
   for _, name in ipairs(ending.notes or {}) do count_note(run, name, request.url) end
