@@ -68,13 +68,14 @@ class FileSink:
         """Lines that arrive during one write make up the next."""
         while self._waiting:
             batch, self._waiting = self._waiting, []
-            failure = None
+            waiters, failure = [written for _, written in batch], None
             try:
                 lines = b"\n".join([*(line for line, _ in batch), b""])
+                del batch
                 await self._worker.run(partial(self._file.append, lines, has_page=self._has_page))
             except Exception as error:
                 failure = error
-            for _, written in batch:
+            for written in waiters:
                 if written.cancelled():
                     continue
                 if failure:

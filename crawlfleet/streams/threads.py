@@ -37,6 +37,8 @@ class Worker:
                 future.set_result(call())
             except Exception as error:
                 future.set_exception(error)
+            # The call may hold a large page, and the next one may be long in coming.
+            del future, call
 
 
 def in_thread(call: Callable[[], T]) -> asyncio.Future[T]:

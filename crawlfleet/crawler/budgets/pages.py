@@ -19,7 +19,7 @@ from crawlfleet.web.compression import decompress, known_codings
 
 # For each byte of a body: itself, its text at up to four bytes a character, its record as JSON,
 # and the copies made on the way to a file or to Kafka. A user's spider builds a DOM as well.
-LINK_SPIDER_COPIES = 12
+LINK_SPIDER_COPIES = 16
 OWN_SPIDER_COPIES = 24
 # CONCURRENCY alone bounds the pages up to this size.
 UNCOUNTED_BYTES = 64 * 1024
