@@ -1,10 +1,12 @@
 """What is given for an https seed stays off plain http."""
 
+import json
 import ssl
 
 import pytest
 import trustme
 
+from tests.support.fleet import command
 from tests.support.login_site import LoginSite
 from tests.support.replies import links, redirect
 from tests.support.web_server import Response, WebServer
@@ -98,3 +100,18 @@ async def test_a_logins_session_stays_off_http_and_does_not_lapse_there(cluster,
     assert not any("cookie" in request.headers for request in site.log)
     assert (finished["statuses"], withheld(finished)) == ({"200": 2, "403": 1}, 1)
     assert len(members.submissions) == 1
+
+
+def test_a_users_spider_keeps_the_seeds_body_and_headers_off_http(site, secure, dns, tmp_path):
+    (spider := tmp_path / "own.py").write_text(
+        "import scrapy\nclass Own(scrapy.Spider):\n"
+        "    name = 'own'\n    def parse(self, response): yield {}\n"
+    )
+    secure.routes["/"] = Response(status=307, headers={"Location": site.url("/down")})
+    site.routes["/down"] = "a stranger's view"
+    request = json.dumps({"method": "POST", "body": "SECRET", "verify_tls": False} | GIVEN)
+    flags = ("--spider", spider, "--request", request, "--ignore-robots", "--rate", "none")
+    done = command("crawl", secure.url(), *flags, env={"CRAWLFLEET_DNS_SERVERS": dns.address})
+    assert (secrets_sent(secure, "/"), secure.log[0].body) == (4, b"SECRET")
+    assert (secrets_sent(site, "/down"), site.log[0].body) == (0, b"")
+    assert "Warning (credentials_withheld): 1 page" in done.stderr

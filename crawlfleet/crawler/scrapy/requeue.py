@@ -55,6 +55,12 @@ def _with_changes(
     job: Job, queued: QueuedRequest, request: Request, spider: Spider
 ) -> QueuedRequest:
     if queued.kind is Kind.SPIDER:
+        if (
+            queued.url != job.request.url
+            and request.body
+            and job.config.lacks_tls(job.request, queued.url)
+        ):
+            request = request.replace(method="GET", body=b"")
         return replace(queued, payload=without_crawl_meta(job, to_payload(request, spider)))
     # A seed's body may hold credentials, so it does not leave the seed's site, or its TLS.
     leaves = job.options.body is not None and not job.config.is_at_home(job.request, queued.url)
