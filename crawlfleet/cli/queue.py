@@ -21,7 +21,7 @@ def queue(
     spiderid: Annotated[str, typer.Option(help="Whose queue.")] = LINK_SPIDER,
     count: Annotated[int, typer.Option("--max", min=1, max=10000, help="Requests to show.")] = 20,
 ) -> None:
-    """Print the head of a domain's queue as JSON Lines, next first."""
+    """Print the head of a domain's queue as JSON Lines, by priority."""
     settings = load_settings()
     try:
         name = queue_domain(domain_pattern(domain), settings.split_domains)
@@ -37,6 +37,8 @@ def queue(
                 if found := await read_options(store, request.run, request.options):
                     crawl, options = found
                     shown = options.shown()
+                    if request.attrs:
+                        shown["attrs"] = (options.attrs or {}) | request.attrs
                     record = {"url": request.url, **crawl.ids, "priority": priority}
                     record |= {"depth": request.depth, "attempts": request.attempts}
                     print(jsonio.encode(record | {"ip": request.ip or None} | shown).decode())

@@ -7,7 +7,7 @@ import logging
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import NoReturn
@@ -16,6 +16,7 @@ from redis.exceptions import OutOfMemoryError
 
 from crawlfleet.frontier import calls
 from crawlfleet.frontier.requests import Kind, QueuedRequest
+from crawlfleet.frontier.starved import StarvedRuns
 from crawlfleet.frontier.store import Store
 from crawlfleet.streams.interfaces import Overflow
 from crawlfleet.utils import jsonio
@@ -28,8 +29,11 @@ from crawlfleet.web.urls import host_of
 logger = logging.getLogger(__name__)
 
 BATCH = 500
+# A batch of long requests has fewer, so that it fits a record of the overflow.
+BATCH_CHARACTERS = 500_000
 # A spilled batch that finds no room goes to the back of the overflow after this long, since the
-# batches behind it may be for domains or partitions that have room.
+# batches behind it may be for domains or partitions that have room. It goes at once if
+# another crawl is starved.
 TURN_SECONDS = 5
 
 Item = list[str]
@@ -46,7 +50,7 @@ class Verdict(StrEnum):
     FULL = "F"
     """Spilled, because the partition is full."""
     LARGE = "L"
-    """Spilled, because the partition is nearly full and the domain has a large queue."""
+    """Spilled, because the partition is nearly full and the rest is kept for others."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +96,16 @@ class _Batch:
         )
 
 
+def _in_batches(items: Sequence[Item]) -> Iterator[tuple[int, list[Item]]]:
+    """Each batch's items, with the position of its first."""
+    start = characters = 0
+    for end, item in enumerate(items, 1):
+        characters += len(item[2])
+        if end - start == BATCH or characters >= BATCH_CHARACTERS or end == len(items):
+            yield start, list(items[start:end])
+            start, characters = end, 0
+
+
 class Admission:
     """Adds requests to the frontier, and brings them back from the overflow."""
 
@@ -100,6 +114,7 @@ class Admission:
         self._settings = settings
         self._overflow = overflow
         self._quiet_until = 0.0
+        self._starved = StarvedRuns(store, settings.max_queued)
         self._fingerprint = Fingerprinter(settings.ignored_parameters)
 
     def domain_of(self, url: str) -> str:
@@ -117,8 +132,7 @@ class Admission:
     async def admit(self, options: AdmissionOptions, items: Sequence[Item]) -> list[str]:
         """Return a `Verdict` for each item, once all are in Redis or in the overflow."""
         verdicts: list[str] = []
-        for start in range(0, len(items), BATCH):
-            part = list(items[start : start + BATCH])
+        for start, part in _in_batches(items):
             token = options.token and f"{options.token}/{start}"
             batch = _Batch(replace(options, token=token), len(part), list(range(len(part))), part)
             outcome = await self._offer(batch)
@@ -187,6 +201,8 @@ class Admission:
                     "raise its maxmemory or lower MAX_QUEUED"
                 )
             return Verdict.FULL * len(share)
+        if batch.spilled:
+            self._starved.note_offer(options.run, blocked=reply["blocked"])
         return reply["verdicts"]
 
     async def _spill(self, batch: _Batch) -> None:
@@ -209,11 +225,13 @@ class Admission:
             batch = batch.without_room(verdicts)
             if not batch.items:
                 break
-            await asyncio.sleep(0.1)
             no_room_for_any = Verdict.FULL in verdicts and len(self._store.partitions) == 1
-            if no_room_for_any or Verdict.ADMITTED in verdicts:
-                continue
-            if time.monotonic() > turn_ends:
+            hurry = not no_room_for_any and await self._starved.any_but(batch.options.run)
+            if not hurry:
+                await asyncio.sleep(0.1)
+                if no_room_for_any or Verdict.ADMITTED in verdicts:
+                    continue
+            if hurry or time.monotonic() > turn_ends:
                 if len(batch.items) == stored_size:
                     # Redis keeps each name until the run is deleted, so reuse this one.
                     await self._store_batch(name, batch)

@@ -139,6 +139,7 @@ class OpenedRun(TypedDict):
     options: int
     uncounted: bool
     had_finished: bool
+    lacks_attrs: bool
 
 
 class OpenedRetry(TypedDict):
@@ -206,6 +207,13 @@ class Admitted(TypedDict):
     """The letter of a `Verdict` for each request."""
 
     verdicts: str
+    blocked: bool
+
+
+class Spilling(TypedDict):
+    """Some of the runs that have requests in the overflow."""
+
+    runs: Collection[str]
 
 
 class RecordOpened(TypedDict):

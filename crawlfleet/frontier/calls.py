@@ -71,6 +71,10 @@ def count_spill(*, run: str, batch: str, size: int) -> object: ...
 
 
 @script
+def read_spilling(*, most: int) -> t.Spilling: ...
+
+
+@script
 def mark_seen(*, run: str, fingerprints: list[str]) -> object: ...
 
 
@@ -87,6 +91,7 @@ def open_record(
     crawl: t.CrawlFields,
     record: t.RecordPosition,
     options: t.StoredOptions,
+    without_attrs: t.StoredOptions | None,
     new_pass: bool,
     lapse_ms: int,
     max_pages: int | None,

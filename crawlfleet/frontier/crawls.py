@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from crawlfleet.frontier import calls
@@ -18,6 +18,7 @@ from crawlfleet.utils.jsonio import Record
 
 # A file whose feeder died stops holding its crawl open after this long.
 BATCH_LAPSE_SECONDS = 300
+LARGE_ATTRS_BYTES = 256
 # Lua's JSON keeps 14 digits, which in milliseconds reach the year 5138.
 _LAST_SECOND = 99_999_999_999
 
@@ -76,6 +77,7 @@ async def add_seeds(
         record=record,
         options=describe_options(options),
         lapse_ms=lapse_ms,
+        without_attrs=_without_large_attrs(options),
         new_pass=options.incremental and bool(seeding.seeds),
         max_pages=seeding.max_pages,
         expires=describe_expiry(seeding.expires),
@@ -102,7 +104,7 @@ async def add_seeds(
             seeding.depth,
             ip=ip,
             payload=payload,
-            attrs=attrs,
+            attrs=(options.attrs or {}) | (attrs or {}) if opened["lacks_attrs"] else attrs,
         )
         for url, ip, attrs in seeding.seeds
     )
@@ -169,6 +171,11 @@ def describe_options(options: Options) -> StoredOptions:
     text = options.encode()
     digest = "#" + hashlib.blake2b(text, digest_size=16).hexdigest()
     return {"text": text.decode(), "digest": digest}
+
+
+def _without_large_attrs(options: Options) -> StoredOptions | None:
+    is_large = options.attrs and len(jsonio.encode(options.attrs)) > LARGE_ATTRS_BYTES
+    return describe_options(replace(options, attrs=None)) if is_large else None
 
 
 def describe_expiry(seconds: int | None) -> int | None:

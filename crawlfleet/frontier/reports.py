@@ -17,6 +17,8 @@ class StoredRobots(TypedDict):
 
     delay: int
     keep: int
+    room: int
+    """The partition's share of ROBOTS_MB, in bytes."""
     rules: NotRequired[str]
 
 

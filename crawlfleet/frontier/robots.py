@@ -6,11 +6,16 @@ import zlib
 from crawlfleet.frontier import calls
 from crawlfleet.frontier.reports import StoredRobots
 from crawlfleet.frontier.store import Store
+from crawlfleet.utils.settings import MIB, Settings
 
 
-def pack_robots(body: bytes, delay: float, keep: float) -> StoredRobots:
+def pack_robots(body: bytes, delay: float, settings: Settings, partitions: int = 1) -> StoredRobots:
     """The `robots` of a settle report."""
-    stored: StoredRobots = {"delay": round(delay * 1000), "keep": round(keep * 1000)}
+    stored: StoredRobots = {
+        "delay": round(delay * 1000),
+        "keep": round(settings.robots_seconds * 1000),
+        "room": settings.robots_mb * MIB // partitions,
+    }
     if body.strip():
         stored["rules"] = base64.b64encode(zlib.compress(body)).decode()
     return stored

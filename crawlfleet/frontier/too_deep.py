@@ -8,6 +8,8 @@ from crawlfleet.frontier.store import Store
 
 # In each partition. Beyond it the count is only a lower bound, and crawlers stop looking.
 MOST_LINKS = 1000
+# A URL is kept only as an example, so a longer one is cut.
+MOST_CHARACTERS = 300
 
 
 async def note_too_deep(store: Store, admission: Admission, run: str, urls: list[str]) -> bool:
@@ -15,7 +17,8 @@ async def note_too_deep(store: Store, admission: Admission, run: str, urls: list
     shares = defaultdict(list)
     for url in urls:
         partition = store.partition_of(admission.domain_of(url))
-        shares[partition].append((admission.fingerprint(url), url))
+        example = url if len(url) <= MOST_CHARACTERS else url[:MOST_CHARACTERS] + "..."
+        shares[partition].append((admission.fingerprint(url), example))
     for partition, links in shares.items():
         for start in range(0, len(links), MOST_LINKS):
             part = links[start : start + MOST_LINKS]

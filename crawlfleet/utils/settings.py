@@ -137,7 +137,8 @@ class Settings(BaseModel):
         default=30, description="How soon a dead crawler's requests are handed out again."
     )
     max_queued: Count = Field(
-        default=10_000_000, description="Requests held in Redis; more wait in Kafka."
+        default=10_000_000,
+        description="Requests held in Redis, each counted once per 256 bytes; more wait in Kafka.",
     )
     max_kept_failures: Count = Field(
         default=1_000_000,
@@ -185,6 +186,10 @@ class Settings(BaseModel):
         "one public IP.",
     )
     robots_seconds: Seconds = Field(default=86400, description="How long a robots.txt is kept.")
+    robots_mb: Count = Field(
+        default=512,
+        description="Redis memory for robots.txt files; beyond it the oldest are fetched again.",
+    )
     obey_nofollow: bool = Field(
         default=False, description="Do not follow links that are marked nofollow."
     )

@@ -24,12 +24,12 @@ class ModelRun:
     outcomes: Counter = field(default_factory=Counter)
     skipped: Counter = field(default_factory=Counter)
 
-    def admit(self, urls: list[str], priority: int, *, seeds: bool):
+    def admit(self, urls: list[str], priority: int, *, seeds: bool, depth: int = 0):
         for url in urls:
             if self.finished or (url in self.seen and not seeds):
                 continue
             self.seen.add(url)
-            request = ModelRequest(self, url, priority)
+            request = ModelRequest(self, url, priority, depth)
             if self.stopped or (self.unfollowed and not seeds):
                 self.skipped["stopped"] += 1
             elif 0 < self.domain_cap <= self.admitted[request.domain]:
@@ -83,7 +83,12 @@ class ModelRequest:
     run: ModelRun
     url: str
     priority: int
+    depth: int
     sequence: int = field(default_factory=lambda: next(_sequence))
+
+    @property
+    def seed_priority(self) -> int:
+        return self.priority + 10 * self.depth
 
     @property
     def domain(self) -> str:

@@ -17,6 +17,7 @@ from crawlfleet.frontier import outbox
 from crawlfleet.frontier.admission import Admission
 from crawlfleet.frontier.crawls import Position
 from crawlfleet.frontier.options import Crawl
+from crawlfleet.frontier.runs import read_options
 from crawlfleet.frontier.store import open_store
 from crawlfleet.frontier.upkeep import reclaim
 from crawlfleet.plugins.base import Context
@@ -73,6 +74,8 @@ class Frontier(RuleBasedStateMachine):
         self.reclaim()
         self.monitor()
         assert self.call(count_queued(self.store)) == 0
+        for name in ("shared", "turns/*", "places/*"):
+            assert self.call(self.store.redis.keys(f"*cf/{name}")) == []
 
     def send(self, crawlid, **fields):
         self.records.append(IDS | {"crawlid": crawlid} | fields)
@@ -117,7 +120,11 @@ class Frontier(RuleBasedStateMachine):
         leases = self.call(self.hand.lease(most))
         assert len(leases) == min(most, len(ready))
         for lease in leases:
-            request = next(r for r in ready if f"//{r.domain}/" in lease.request.url)
+            queue = [r for r in ready if f"//{r.domain}/" in lease.request.url]
+            # It is its crawl's first, and goes ahead of another's only if its seed was no lower.
+            crawl, _ = self.call(read_options(self.store, lease.request.run, lease.request.options))
+            request = next(r for r in queue if r.run.crawlid == crawl.crawlid)
+            assert request.seed_priority >= queue[0].seed_priority
             assert (lease.request.url, lease.priority) == (request.url, request.priority)
             ready.remove(request)
             request.run.waiting.remove(request)
@@ -130,7 +137,7 @@ class Frontier(RuleBasedStateMachine):
         known = self.held + self.stale
         lease, request = known[pick % len(known)]
         self.call(self.hand.follow(lease, urls, request.run.domain_cap))
-        request.run.admit(urls, request.priority - 10, seeds=False)
+        request.run.admit(urls, request.priority - 10, seeds=False, depth=request.depth + 1)
 
     @precondition(lambda self: self.held)
     @rule(count=st.integers(1, 6), outcome=st.sampled_from(["crawled", "failed", "again"]))

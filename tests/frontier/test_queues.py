@@ -12,7 +12,7 @@ async def test_higher_priorities_go_first_and_ties_in_the_order_fed(idle, hand):
     backwards = [f"http://a.test/{n}" for n in range(600, 0, -1)]
     await idle.feed("http://a.test/low", priority=9, **NO_ROBOTS)
     await idle.feed(backwards, priority=10, **NO_ROBOTS)
-    await idle.feed("http://www.a.test/tie", priority=10, crawlid="other", **NO_ROBOTS)
+    await idle.feed("http://www.a.test/tie", priority=10, **NO_ROBOTS)
     await idle.feed("http://a.test/high", priority=100, **NO_ROBOTS)
 
     expected = ["http://a.test/high", *backwards, "http://www.a.test/tie", "http://a.test/low"]

@@ -56,7 +56,7 @@ class RobotsTxt:
             # RFC 9309: a file that is not to be had allows everything.
             body = b""
         delay = (await self._cache.parse(origin, body)).crawl_delay(job.config.user_agent)
-        robots = pack_robots(body, delay, self._settings.robots_seconds)
+        robots = pack_robots(body, delay, self._settings, len(self._store.partitions))
         return Again(origin={"answered": True, "robots": robots})
 
     def _unreachable(self, job: Job, error: FetchError) -> Outcome:

@@ -9,30 +9,23 @@
 --      token, size, positions  to make a repeat harmless where the seen set cannot: the batch's
 --                              name, its first size, and where each item stood in it
 -- Out: verdicts, a letter per item: Admitted, Seen, Refused and counted, no room because the
---      partition is Full, or because it is nearly full and the domain is Large
---@include waiting
+--      partition is Full, or because it is nearly full and what is Left is kept for others;
+--      blocked, if that is not just for the number of the run's requests (include/room.lua)
+--@include room
 
 local run, items = get_run(input.run), input.items
 if run.gone or run.finished or (run.ended and input.spilled) then
-  return reply({verdicts = string.rep('R', #items)})
+  return reply({verdicts = string.rep('R', #items), blocked = false})
 end
 
-local counters = call('HMGET', key('counters'), 'seq', 'queued')
-local seq, queued = tonumber(counters[1]) or 0, tonumber(counters[2]) or 0
+local seq = tonumber(call('HGET', key('counters'), 'seq')) or 0
+local room, blocked = open_room(run, input.max_queued), false
 local fingerprints = {}
 for i, item in ipairs(items) do fingerprints[i] = item[2] end
 local seen = call('SMISMEMBER', key('seen', run.id), unpack(fingerprints))
 local refuse_all = run.ended or (input.follows and run.unfollowed)
   or (run.quota == 'spent' and not input.hop and 'max_pages')
-local marked, marks, additions, sizes, pages = {}, {}, {}, {}, {}
-
-local function no_room(domain)
-  local cap = input.max_queued
-  if input.hop or queued < math.floor(0.9 * cap) then return nil end
-  if queued >= cap then return 'F' end
-  sizes[domain] = sizes[domain] or call('ZCARD', queue_key(run.spider, domain))
-  if sizes[domain] + #(additions[domain] or {}) / 2 >= math.max(1, cap / 100) then return 'L' end
-end
+local marked, marks, additions, pages = {}, {}, {}, {}
 
 local function over_cap(domain)
   if input.domain_cap == 0 then return false end
@@ -40,18 +33,33 @@ local function over_cap(domain)
   return pages[domain] >= input.domain_cap
 end
 
+local function note_ranked(fingerprint, member, score)
+  call('HSET', key('ranked', run.id), fingerprint,
+       string.format('%s %.6f', string.sub(member, 1, 10), score))
+end
+
+-- Returns the member and its score, if it waits in the queue.
+local function find_ranked(queue, fingerprint)
+  local stored = call('HGET', key('ranked', run.id), fingerprint)
+  if not stored then return nil end
+  local sequence, score = string.match(stored, '^(%x+) (%S+)$')
+  if sequence then return find_member(queue, score, sequence), score end
+  -- The first release stored the whole member.
+  for _, form in ipairs({stored, with_reclaims(stored, 0)}) do
+    score = call('ZSCORE', queue, form)
+    if score then return form, score end
+  end
+end
+
 -- The fraction of a score counts in-links, up to 999,000.
 local function rank_higher(domain, fingerprint)
-  local member = call('HGET', key('ranked', run.id), fingerprint)
-  if not member then return end
-  local queue = queue_key(run.spider, domain)
-  for _, form in ipairs({member, with_reclaims(member, 0)}) do
-    local score = tonumber(call('ZSCORE', queue, form))
-    if score then
-      if -score % 1 < 0.999 then call('ZINCRBY', queue, -1e-6, form) end
-      return
-    end
-  end
+  local queue, index = queue_key(run.spider, domain), get_index(run.spider, domain)
+  local member, score = find_ranked(queue, fingerprint)
+  if not member or -score % 1 >= 0.999 then return end
+  score = string.format('%.6f', score - 1e-6)
+  call('ZADD', queue, score, member)
+  note_ranked(fingerprint, member, score)
+  if index then add_to_index(index, score, member) end
 end
 
 local function admit_one(i, domain, fingerprint, body, refusal)
@@ -61,19 +69,24 @@ local function admit_one(i, domain, fingerprint, body, refusal)
     return 'S'
   end
   refusal = refuse_all or refusal or (over_cap(domain) and 'domain_max_pages')
-  local full = not refusal and no_room(domain)
-  if full then return full end
+  local member = string.format('%010x', seq + 1) .. body
+  if not refusal and not input.hop then
+    local verdict, is_blocked = lacks_room(room, domain, member)
+    blocked = blocked or is_blocked or false
+    if verdict then return verdict end
+  end
   if not known then marked[fingerprint], marks[#marks + 1] = true, fingerprint end
   if refusal then
     count_skip(run, refusal, 1, string.match(body, '^%S+ %d+ %d+ (%S+)'))
     return 'R'
   end
-  seq, queued = seq + 1, queued + 1
+  seq = seq + 1
+  take_room(room, domain, member)
   local added = additions[domain] or {}
   additions[domain] = added
   added[#added + 1] = input.score
-  added[#added + 1] = string.format('%010x', seq) .. body
-  if input.ranked then call('HSET', key('ranked', run.id), fingerprint, added[#added]) end
+  added[#added + 1] = member
+  if input.ranked then note_ranked(fingerprint, member, input.score) end
   if pages[domain] then pages[domain] = pages[domain] + 1 end
   return 'A'
 end
@@ -98,10 +111,9 @@ if #marks > 0 then
 end
 if next(additions) then call('HSET', key('counters'), 'seq', seq) end
 for domain, added in pairs(additions) do
-  call('ZADD', queue_key(run.spider, domain), unpack(added))
-  schedule(run.spider, domain)
+  enqueue(run, run.spider, domain, added)
   count(run, 'admitted', #added / 2)
-  count_queued(run, domain, input.score, #added / 2)
+  count_queued(run, domain, input.score, #added / 2, room.added[domain] - #added / 2)
   if pages[domain] then call('HSET', key('pages', run.id), domain, pages[domain]) end
 end
-return reply({verdicts = table.concat(verdicts)})
+return reply({verdicts = table.concat(verdicts), blocked = blocked})

@@ -8,8 +8,8 @@ local before = tonumber(call('HGET', spills, input.batch))
 if input.size == 0 or not before then
   call('HSET', spills, input.batch, input.size)
   call('HINCRBY', run_key, 'opens', 1)
-  if call('HINCRBY', run_key, 'spilled', input.size - (before or 0)) == 0 then
-    ask_review(input.run)
-  end
+  local spilled = call('HINCRBY', run_key, 'spilled', input.size - (before or 0))
+  call(spilled > 0 and 'SADD' or 'SREM', key('spilling'), input.run)
+  if spilled == 0 then ask_review(input.run) end
 end
 return reply({})

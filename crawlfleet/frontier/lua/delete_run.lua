@@ -3,4 +3,5 @@
 
 for _, name in ipairs(RUN_KEYS) do call('UNLINK', key(name, input.run)) end
 call('ZREM', key('recent'), input.run)
+call('SREM', key('spilling'), input.run)
 return reply({})

@@ -1,7 +1,9 @@
 -- Opens a crawl for one record's seeds, and holds it open until close_record.lua.
 -- In:  crawl, record, options, new_pass, lapse_ms; max_pages and expires if given (0 clears them)
--- Out: opened {run, options (a number), uncounted, had_finished}, unless the record was applied
---      before; had_finished says that the run has finished at least once;
+--      without_attrs  if the options have large attrs, the same without them
+-- Out: opened {run, options (a number), uncounted, had_finished, lacks_attrs}, unless the record
+--      was applied before; had_finished says that the run has finished at least once;
+--      lacks_attrs says that the seeds must carry the attrs, where MAX_QUEUED bounds them;
 --      uncounted says that max_pages is new to a run that may have pages (count_pages.lua)
 --@include opening order
 
@@ -26,8 +28,12 @@ for flag, value in pairs({max_pages = input.max_pages, expires = input.expires})
 end
 update_quota(id)
 hold_open(id, input.record, input.lapse_ms)
+-- Options are kept until the run is deleted, so only its first hundred sets keep large attrs.
+local lacks_attrs = input.without_attrs ~= nil and call('HLEN', key('options', id)) >= 2 * 100
+  and call('HEXISTS', key('options', id), input.options.digest) == 0
 return reply({opened = {
-  run = id, options = store_options(id, input.options),
+  run = id, options = store_options(id, lacks_attrs and input.without_attrs or input.options),
+  lacks_attrs = lacks_attrs,
   uncounted = call('HEXISTS', run_key, 'uncounted') == 1,
   had_finished = call('HEXISTS', run_key, 'reopened') == 1,
 }})

@@ -9,23 +9,19 @@ while done < #input.domains and steps > 0 and not run.gone do
   local queue = queue_key(run.spider, domain)
   local entries
   cursor, entries = unpack(call('ZSCAN', queue, cursor, 'COUNT', 250))
-  local dropped = {}
+  local index = get_index(run.spider, domain)
   for i = 1, #entries, 2 do
-    local member = entries[i]
-    if is_of_run(member, run.id)
-        and (run.ended or action_for(run, read_member(member)) == 'drop') then
-      dropped[#dropped + 1] = member
-      if not run.ended then drop(run, domain, tonumber(entries[i + 1]), read_member(member)) end
+    local member, score = entries[i], tonumber(entries[i + 1])
+    local request = is_of_run(member, run.id) and read_member(member)
+    if request and action_for(run, request) == 'drop' and call('ZREM', queue, member) == 1 then
+      drop(run, domain, score, request)
+      if index then remove_from_index(index, score, member) end
     end
-  end
-  if #dropped > 0 then
-    local removed = call('ZREM', queue, unpack(dropped))
-    if run.ended then count_queued(run, domain, 0, -removed) end
   end
   steps = steps - 3 - #entries / 2
   if cursor == '0' then
     done = done + 1
-    if call('EXISTS', queue) == 0 then unschedule(run.spider, domain) end
+    if call('EXISTS', queue) == 0 then close_queue(run.spider, domain) end
     if run.ended then
       call('ZREM', key('backlog', run.id), domain)
       call('HDEL', key('levels', run.id), domain)

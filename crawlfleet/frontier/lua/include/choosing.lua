@@ -11,7 +11,7 @@ local function serve_each(round, domains, most)
     round.share = math.ceil(left / (#domains - i + 1))
     local at = serve(round, domain)
     if at then call('ZADD', round.due, at, domain) end
-    if at == nil then unschedule(round.spider, domain) end
+    if at == nil then close_queue(round.spider, domain) end
     still_due = still_due or (at and at >= 0 and at <= now)
   end
   return still_due

@@ -1,6 +1,6 @@
 -- Leases requests from the head of one domain's queue. `round` is the state of one call of
 -- exchange.lua.
---@include leases turns slow_hosts
+--@include leases turns slow_hosts crawl_turns
 
 -- A request that was reclaimed SUSPECT times may be what kills its crawlers. From then on it goes
 -- only to a crawler with no other such request, so that a further crash can be blamed on it. After
@@ -35,7 +35,7 @@ local function grant(round, throttle, run, request, score, mode)
       or nil,
   }
   if lease.view.suspect then round.takes_suspect = false end
-  count_queued(run, throttle.domain, score, -1)
+  count_queued(run, throttle.domain, score, -1, -extra_of(request.member))
   count(run, IN_FLIGHT, 1)
   keep_lease(lease)
   round.granted[#round.granted + 1] = lease
@@ -74,7 +74,7 @@ local function consider(round, throttle, member, score)
   at = turn_at(throttle, round.spider, math.max(at or now + 1000, throttle.limit.reserved or 0))
   if at > now then return 'closed', at end
   if round.share == 0 then return 'closed', now end
-  local speed, deferred_score = take_slot(round, throttle.limit, run)
+  local speed, deferred_score = claim_share(round, throttle.limit, run)
   if not speed then return 'closed', deferred_score end
   local lease = grant(round, throttle, run, request, score, mode)
   lease.view.speed = speed
@@ -85,20 +85,20 @@ local function consider(round, throttle, member, score)
   return 'granted'
 end
 
--- Leases up to round.share requests. Returns when to look at the domain again, false to
--- leave that as it is, or nil if its queue is empty.
-local function serve(round, domain)
-  if is_banned(domain) then return NEVER + now end
+local function serve_queue(round, domain, index, by_turns)
   local queue, throttle = queue_key(round.spider, domain), get_throttle(domain, round.policy)
   local done = {granted = 0, moved = 0, parked = 0, failed = 0, passed = 0}
-  local size = 3
+  local passed = index and {members = {}, runs = {}, first = 0}
+  local size = by_turns and 1 or 3
   while true do
-    local head = call('ZRANGE', queue, done.passed, done.passed + size - 1, 'WITHSCORES')
+    local head = by_turns and next_in_turn(index, passed)
+      or call('ZRANGE', queue, done.passed, done.passed + size - 1, 'WITHSCORES')
     for i = 1, #head, 2 do
       local action, at = consider(round, throttle, head[i], tonumber(head[i + 1]))
       if action == 'closed' then return at end
       done[action] = done[action] + 1
       if action ~= 'passed' then call('ZREM', queue, head[i]) end
+      if index then end_turn(index, passed, head[i], head[i + 1], action) end
       if action == 'granted' or action == 'failed' then round.share = round.share - 1 end
       round.steps = round.steps - 1
       if done.failed >= FAIL_AT_ONCE or (done.failed > 0 and round.share <= 0) then
@@ -108,6 +108,21 @@ local function serve(round, domain)
       if round.steps <= 0 or round.share < 0 then return now end
     end
     if #head < 2 * size then return done.passed > 0 and now + 250 or nil end
-    size = 16
+    size = by_turns and 1 or 16
   end
+end
+
+-- Leases up to round.share requests. Returns when to look at the domain again, false to leave that
+-- as it is, or nil if its queue is empty.
+local function serve(round, domain)
+  if is_banned(domain) then return NEVER + now end
+  local index = get_index(round.spider, domain)
+  if index and index.state.member then
+    fill_index(index)
+    round.steps = round.steps - 100
+  end
+  -- Until its index is full, a shared queue goes in order, and stays due so that it gets filled.
+  local is_filling = index and index.state.member
+  local at = serve_queue(round, domain, index, index and not is_filling)
+  return at and is_filling and math.min(at, now) or at
 end

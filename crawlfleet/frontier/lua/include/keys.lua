@@ -8,12 +8,16 @@
 -- <spider>:<domain>:queue  zset    members (include/members.lua), scored by minus their priority
 -- cf/format                string  format version and number of partitions
 -- cf/prefix                string  the cluster's TOPIC_PREFIX, in partition 0
--- cf/counters              hash    seq, queued, last_run, ticked, grace
+-- cf/counters              hash    seq, queued, extra (include/waiting.lua), last_run, ticked,
+--                                  grace
 -- cf/spiders               set     spiders with queues
 -- cf/due/<spider>          zset    domains with a queue, scored by when to look at them next, or
 --                                  below zero while deferred (include/slow_hosts.lua)
 -- cf/lanes/<spider>        zset    egress labels, scored by when they lapse
 -- cf/due/<spider>/<label>  zset    the due set of the crawlers with that label
+-- cf/shared                hash    queues of several runs -> their index (include/queues.lua)
+-- cf/turns/*, cf/places/*  zset    the rest of that index
+-- cf/spilling              set     runs of this home that have requests in the overflow
 -- cf/parked                zset    requests that wait for a time, scored by it
 -- cf/leases                hash    lease id -> lease (include/leases.lua)
 -- cf/deadlines             zset    lease ids, scored by deadline
@@ -23,6 +27,8 @@
 -- cf/origin/<origin>       hash    robots.txt and failures (include/origins.lua); expires
 -- cf/awaited               zset    origins that are down, scored by when they are given up; expires
 -- cf/awaited_why           hash    origin -> what it fails with (include/outages.lua); expires
+-- cf/robots_sizes          hash    origin -> bytes of a large robots.txt; expires
+-- cf/robots_order          zset    the same origins (include/robots_room.lua); expires
 -- cf/rules                 hash    domain -> the operator's limits
 -- cf/bans                  hash    banned names, in every partition
 -- cf/order/<domain>        hash    which requests set its rule and ban (include/order.lua); expires
@@ -41,6 +47,7 @@
 -- cf/batches/<run>         hash    token -> verdicts, for what bypasses the seen set
 -- cf/backlog/<run>         zset    domains, scored by their waiting requests
 -- cf/levels/<run>          hash    domain -> waiting requests by priority
+-- cf/extra/<run>           hash    domain -> how much more its long requests count for
 -- cf/pages/<run>           hash    domain -> requests admitted under domain_max_pages
 -- cf/held/<run>            zset    requests set aside while the run may not be fetched
 -- cf/skips/<run>           hash    reason -> count
@@ -51,7 +58,7 @@
 -- cf/too_deep/<run>        hash    fingerprint -> URL, of links left at maxdepth
 -- cf/jars/<run>            hash    site and label -> cookies (update_jar.lua)
 -- cf/jar_versions/<run>    zset    the same names, scored by version
--- cf/ranked/<run>          hash    fingerprint -> member, for the order `importance`
+-- cf/ranked/<run>          hash    fingerprint -> sequence and score, for the order `importance`
 -- cf/budgets/<run>         hash    trap defence's scores
 -- cf/sketches/<run>        hash    digests of the phrases that trap defence has seen
 --
@@ -81,7 +88,7 @@ local REFUSED_RATE, UNEVEN_UNTIL = 'wall', 'echo'  -- likewise
 -- (frontier/requests.py), and `terms` in an overflow batch is `options` (frontier/admission.py).
 
 local RUN_KEYS = {'seen', 'batches', 'backlog', 'levels', 'pages', SET_ASIDE, 'skips', 'samples',
-                  'ranked', 'cookies', 'budgets', 'sketches', 'failures',
+                  'ranked', 'extra', 'cookies', 'budgets', 'sketches', 'failures',
                   'notes', 'examples', 'too_deep', 'jars', 'jar_versions', 'logins',
                   'open_spiders', 'options', 'holds', 'spills', 'tickets', 'run'}
 

@@ -40,11 +40,11 @@ local function extend(id, ms)
 end
 
 local function put_back(run, lease, member, delay)
-  count_queued(run, lease.domain, lease.score, 1)
+  count_queued(run, lease.domain, lease.score, 1, extra_of(member))
   if delay > 0 then
     park(lease.domain, lease.score, member, now + delay)
   else
-    enqueue(lease.spider, lease.domain, lease.score, member)
+    enqueue(run, lease.spider, lease.domain, {lease.score, member})
     make_due(lease.spider, lease.domain, now)
   end
 end

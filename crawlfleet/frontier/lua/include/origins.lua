@@ -8,7 +8,7 @@
 --   down                   that URL has failed too, so it is in an outage
 --   outage, outage_kept    when its latest outage began, and until when that is remembered
 --   waited, patience       how long it has been waited for, and the most that it may be
---@include members
+--@include members robots_room
 
 local FAILING, FORGET = 3, 300000
 local origins = {}
@@ -104,4 +104,10 @@ local function store_robots(name, robots, from)
   end
   edit_origin(name, 'HSET', 'expires', math.ceil(from + robots.delay + robots.keep),
               'delay', robots.delay)
+  for _, evicted in ipairs(make_robots_room(name, robots, from)) do
+    if get_origin(evicted).has_rules then
+      call('HDEL', key('origin', evicted), 'rules', 'has_rules')
+      edit_origin(evicted, 'HSET', 'expires', now)
+    end
+  end
 end

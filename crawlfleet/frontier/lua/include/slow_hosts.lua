@@ -74,7 +74,7 @@ end
 
 -- Returns the domain's speed if it may have a slot. Otherwise returns nil and its score in the due
 -- set, or false to leave that as it is.
-local function take_slot(round, limit, run)
+local function claim_share(round, limit, run)
   local room = round.room
   if not room.is_shared then return 'new' end
   local speed = round.serves_deferred and 'slow' or speed_of(limit)

@@ -1,22 +1,36 @@
 -- Moves waiting requests between three places: their queue; the parked set, where they wait for
 -- a time; and their run's SET_ASIDE set, where they wait for its flags to change.
---@include members runs due
+--@include members runs queues
 
+-- Under MAX_QUEUED a request counts once for each of these many bytes that it begins. What it
+-- counts beyond one is its *extra*.
+local REQUEST_BYTES = 256
+-- The field of cf/extra/<run> that has the sum.
+local ALL_DOMAINS = ''
 local queued_change = 0
 
 writers[#writers + 1] = function()
   if queued_change ~= 0 then call('HINCRBY', key('counters'), 'queued', queued_change) end
 end
 
--- A request starts (n > 0) or stops (n < 0) waiting in Redis.
-local function count_queued(run, domain, score, n)
-  queued_change = queued_change + n
-  count_waiting(run, domain, score, n)
+local function extra_of(member)
+  return math.floor((#member - 1) / REQUEST_BYTES)
 end
 
-local function enqueue(spider, domain, score, member)
-  call('ZADD', queue_key(spider, domain), score, member)
-  schedule(spider, domain)
+-- Never below zero, since the first release did not count the extra of what it queued.
+local function add_extra(hash, field, extra)
+  if call('HINCRBY', hash, field, extra) <= 0 then call('HDEL', hash, field) end
+end
+
+-- Requests start (n > 0) or stop (n < 0) waiting in Redis. `extra` is of them all.
+local function count_queued(run, domain, score, n, extra)
+  queued_change = queued_change + n
+  count_waiting(run, domain, score, n)
+  if extra == 0 then return end
+  add_extra(key('counters'), 'extra', extra)
+  if run.ended then return end
+  add_extra(key('extra', run.id), domain, extra)
+  add_extra(key('extra', run.id), ALL_DOMAINS, extra)
 end
 
 local function park(domain, score, member, till)
@@ -37,7 +51,7 @@ end
 
 -- An ended run's requests were counted when it ended.
 local function drop(run, domain, score, request)
-  count_queued(run, domain, score, -1)
+  count_queued(run, domain, score, -1, -extra_of(request.member))
   if not run.ended then
     count(run, 'settled', 1)
     count_skip(run, 'max_pages', 1, request.url)
@@ -50,7 +64,7 @@ local function restore(domain, score, member)
   if action_for(run, request) == 'drop' then
     drop(run, domain, score, request)
   else
-    enqueue(run.spider, domain, score, member)
+    enqueue(run, run.spider, domain, {score, member})
   end
 end
 
