@@ -73,7 +73,9 @@ class Runtime:
             Checks(settings, store, self.fetcher, self.rules),
             SteppingBack(settings, store, self.leases, self.heartbeat, self.client.proxies),
         )
-        self.robots = RobotsTxt(settings, self.rules.cache, self.fetcher, self.outages)
+        self.robots = RobotsTxt(
+            settings, self.rules.cache, self.fetcher, self.outages, len(store.partitions)
+        )
         self.cookies = CookieStore(store, self.admission)
         self.logins = Logins(settings, store, self.leases, self.fetcher, self.cookies, self.outages)
         self.lapses = LapseDetector(self.logins)

@@ -28,7 +28,7 @@ class StarvedRuns:
         self._next_look = 0.0
 
     def note_offer(self, run: str, *, blocked: bool) -> None:
-        """`blocked` says that it got no room, and would have got none with fewer requests either."""
+        """`blocked` says that it got no room, and not just for the number of its requests."""
         self._blocked_until.put(run, time.monotonic() + BLOCKED_SECONDS if blocked else 0)
         self._starved.discard(run)
 

@@ -1,5 +1,7 @@
 """Crawls take turns within a domain."""
 
+from crawlfleet.frontier.admission import AdmissionOptions
+from crawlfleet.frontier.requests import Kind, QueuedRequest
 from tests.support.hand_crawler import NO_ROBOTS, urls_of
 
 
@@ -67,3 +69,16 @@ async def test_turns_are_taken_at_a_limited_site_with_robots_txt(make_cluster, s
 
     assert (await cluster.crawl(site.url("/small"), maxdepth=2))["total_crawled"] == 3
     assert len(cluster.pages) < 100
+
+
+async def test_a_crawl_by_importance_keeps_its_order_in_a_shared_queue(idle, hand):
+    await idle.feed("http://seed.test/", **NO_ROBOTS)
+    [seed] = await hand.lease()
+    await idle.feed(pages("other", 3), crawlid="other", **NO_ROBOTS)
+    run, links = seed.request.run, pages("link", 3)
+    for urls in (links, links[1:], links[2:]):
+        found = [QueuedRequest(Kind.LINK, run, 0, url, False, 1) for url in urls]
+        items = [idle.admission.item(link) for link in found]
+        await idle.admission.admit(AdmissionOptions(run, -9, ranked=True), items)
+
+    assert names(await hand.lease()) == ["other0", "link2", "other1", "link1", "other2", "link0"]

@@ -25,12 +25,18 @@ class RobotsTxt:
     """Fetches an origin's rules when the frontier asks for that."""
 
     def __init__(
-        self, settings: Settings, cache: RobotsCache, fetcher: Fetcher, outages: OutageJudge
+        self,
+        settings: Settings,
+        cache: RobotsCache,
+        fetcher: Fetcher,
+        outages: OutageJudge,
+        partitions: int,
     ) -> None:
         self._settings = settings
         self._cache = cache
         self._fetcher = fetcher
         self._outages = outages
+        self._partitions = partitions
 
     async def fetch(self, job: Job) -> Outcome:
         """Spend the lease on robots.txt. If the origin is out of reach, its request has failed."""
@@ -56,7 +62,7 @@ class RobotsTxt:
             # RFC 9309: a file that is not to be had allows everything.
             body = b""
         delay = (await self._cache.parse(origin, body)).crawl_delay(job.config.user_agent)
-        robots = pack_robots(body, delay, self._settings, len(self._store.partitions))
+        robots = pack_robots(body, delay, self._settings, self._partitions)
         return Again(origin={"answered": True, "robots": robots})
 
     def _unreachable(self, job: Job, error: FetchError) -> Outcome:
