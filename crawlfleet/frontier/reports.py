@@ -26,6 +26,8 @@ class OriginNews(TypedDict, total=False):
     """What a fetch has shown about its origin (scheme, host and port)."""
 
     answered: bool
+    good_page: bool
+    """The answer was a page, which any crawler can ask for again to see if the origin is up."""
     error: ErrorInfo
     """A failure that any request to the origin would have met."""
     give_up: float

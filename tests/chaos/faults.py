@@ -15,6 +15,7 @@ from crawlfleet.local.kafka_server import KafkaServer
 from crawlfleet.local.redis_server import RedisServer
 from crawlfleet.streams.errors import KafkaUnavailable
 from crawlfleet.streams.topics import list_topics
+from tests.chaos import outages
 from tests.support.fleet import Fleet
 from tests.support.lossy_proxy import LossyProxy
 from tests.support.processes import wait_for
@@ -39,6 +40,7 @@ FAULTS = [
     ("freeze", "kafka", 1, 6.5),
     *[("cut", "replies", 1, 3)] * 3,
     ("mute", "replies", 0.1, 0.3),
+    *outages.OUTAGES,
 ]
 
 
@@ -58,6 +60,8 @@ class Fault:
     """The user agent of the crawler that it struck."""
     in_flight: set[str] = field(default_factory=set)
     """The URLs that were leased while it lasted, if it is a fault that may repeat any."""
+    cut_off: set[str] = field(default_factory=set)
+    """The URLs whose replies a server that stopped may not have delivered."""
 
 
 def plan(seed: int) -> list[Fault]:
@@ -81,8 +85,14 @@ class Saboteur:
     """Starts the services, and replaces those that it ends. Call `inflict` from any thread."""
 
     def __init__(
-        self, fleet: Fleet, redis_server: RedisServer, broker: KafkaServer, proxy: LossyProxy
+        self,
+        fleet: Fleet,
+        redis_server: RedisServer,
+        broker: KafkaServer,
+        proxy: LossyProxy,
+        surroundings: outages.Surroundings,
     ) -> None:
+        self._surroundings = surroundings
         self.ended_on_purpose: set[int] = set()
         self._fleet = fleet
         self._proxy = proxy
@@ -92,7 +102,7 @@ class Saboteur:
         self._starting = threading.Lock()
         self._numbers = itertools.count()
         self._agents: dict[int, str] = {}
-        self._crawlers = [self._start("crawler") for _ in range(CRAWLERS)]
+        self._crawlers = [self._start("crawler", n) for n in range(CRAWLERS)]
         self._monitors = {role: [self._start(role)] for role in ("kafka-monitor", "redis-monitor")}
 
     def turn(self, target: str, number: int = 0) -> threading.Lock:
@@ -105,6 +115,10 @@ class Saboteur:
             fault.began = time.time()
             if fault.target == "replies":
                 self._lose_replies(fault)
+            elif fault.target in outages.TARGETS:
+                fault.cut_off = self._surroundings.inflict(
+                    fault.action, fault.target, fault.seconds
+                )
             elif fault.target == "crawler":
                 self._strike_crawler(fault)
             elif fault.target in self._servers:
@@ -143,7 +157,7 @@ class Saboteur:
             time.sleep(0.1)
             self._note_leases(fault)
         time.sleep(fault.seconds)
-        self._crawlers[fault.crawler] = self._start("crawler")
+        self._crawlers[fault.crawler] = self._start("crawler", fault.crawler)
 
     def _strike_monitors(self, fault: Fault) -> None:
         """A frozen monitor gets a stand-in, and wakes to find that its work has been done."""
@@ -199,9 +213,10 @@ class Saboteur:
         members = (re.search(rb" (http://\S+?/\w+/\d+)", lease) for lease in leases)
         fault.in_flight.update(member[1].decode() for member in members if member)
 
-    def _start(self, service: str):
+    def _start(self, service: str, crawler: int = 0):
         with self._starting:
             agent = f"{service}-{next(self._numbers)}"
-            [process] = self._fleet.start(service, user_agent=agent)
+            proxies = self._surroundings.proxies_of(crawler)
+            [process] = self._fleet.start(service, user_agent=agent, proxies=proxies)
             process.started, self._agents[process.pid] = time.time(), agent
             return process

@@ -4,15 +4,33 @@ A request is in flight at a fault if Redis holds a lease on it when the fault be
 faults.py reads them. Each such fault excuses one further fetch; a crawler's fault does so only if
 that crawler fetched the URL. Two records of one fetch need a fault of Kafka, or a freeze of that
 crawler, which then sends again what timed out. Faults of the monitors, and replies lost with their
-connection, excuse nothing.
+connection, excuse nothing. A server that stops excuses a further fetch of what it was just serving,
+and no further record. Each outage may give a broken page its retries back.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tests.chaos.faults import Fault
-from tests.chaos.site import Expected
+from tests.chaos.outages import TARGETS
+from tests.chaos.site import RETRIES, Expected
+from tests.support.access_log import busiest, most_at_once
+from tests.support.web_server import Request
+
+# The sites share a process with the saboteur, which can hold their log back this long.
+LOG_DELAY_SECONDS = 0.25
+
+
+@dataclass
+class HostLog:
+    """Every request that one host saw, of any kind, and the limits that they must keep."""
+
+    host: str
+    hits: int
+    seconds: float
+    concurrency: int
+    log: list[Request]
 
 
 @dataclass
@@ -28,6 +46,7 @@ class Ledger:
     pages: list[dict]
     events: list[dict]
     """The outbound topic in order, which has a summary of each page."""
+    limits: list[HostLog] = field(default_factory=list)
 
     def results(self, crawlid: str) -> list[dict]:
         failures = [event for event in self.events if event.get("action") == "failed"]
@@ -41,7 +60,7 @@ class Ledger:
 
 
 def breaches(ledger: Ledger) -> list[str]:
-    checks = (_results, _repeats, _answers, _finishes, _counters, _stopped_crawl)
+    checks = (_results, _repeats, _answers, _finishes, _counters, _stopped_crawl, _limits)
     return [breach for check in checks for breach in check(ledger)]
 
 
@@ -71,11 +90,14 @@ def _repeats(ledger: Ledger) -> Iterator[str]:
     for url in agents.keys() | records.keys():
         # What robots.txt forbids is never fetched, so no crawler is known to have had it.
         excuses = ledger.excuses(url, agents[url] or [fault.agent for fault in ledger.faults])
-        if len(agents[url]) > planned[url] + (len(excuses) if planned[url] else 0):
+        further = len(excuses) + sum(url in fault.cut_off for fault in ledger.faults)
+        if "/broken/" in url:
+            further += RETRIES * sum(fault.target in TARGETS for fault in ledger.faults)
+        if len(agents[url]) > planned[url] + (further if planned[url] else 0):
             yield f"{url} was fetched by {agents[url]}, in flight at {len(excuses)} faults"
         titles = records[url]
         # A failure has no title to tell its fetch by.
-        allowed = 1 + len(excuses) if None in titles else len(set(titles))
+        allowed = 1 + len(excuses) if None in titles else min(len(set(titles)), 1 + len(excuses))
         resent = any(f.target == "kafka" or (f.agent and f.action == "freeze") for f in excuses)
         if len(titles) > allowed and not resent:
             yield f"{url} was delivered {len(titles)} times, with no fault that delayed its ack"
@@ -129,3 +151,12 @@ def _stopped_crawl(ledger: Ledger) -> Iterator[str]:
         yield f"the stopped crawl counts {crawled} pages, and delivered {len(delivered)}"
     if any(e.get("action") == "finished" and e["crawlid"] == "stopped" for e in ledger.events):
         yield "the stopped crawl was announced as finished"
+
+
+def _limits(ledger: Ledger) -> Iterator[str]:
+    for host in ledger.limits:
+        if (hits := busiest(host.log, host.seconds - LOG_DELAY_SECONDS)) > host.hits:
+            yield f"{host.host} got {hits} hits in {host.seconds} s, and allows {host.hits}"
+        answered = [request for request in host.log if request.done]
+        if (at_once := most_at_once(answered)) > host.concurrency:
+            yield f"{host.host} had {at_once} requests at once, and allows {host.concurrency}"

@@ -7,6 +7,7 @@ import random
 import threading
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,13 +17,15 @@ from kafka import KafkaConsumer, TopicPartition
 from crawlfleet.local.kafka_server import KafkaServer
 from crawlfleet.local.redis_server import RedisServer
 from tests.chaos.faults import LEASE_SECONDS, Fault, Saboteur, plan
-from tests.chaos.ledger import Ledger, breaches
-from tests.chaos.site import HOSTS, RETRIES, SLOW_HOST, Site
+from tests.chaos.ledger import HostLog, Ledger, breaches
+from tests.chaos.outages import Surroundings
+from tests.chaos.site import HOSTS, RETRIES, SLOW_HOST, Site, is_check
 from tests.support.dns_server import DnsServer
 from tests.support.fleet import Fleet
 from tests.support.kafka import admin
 from tests.support.loop_cluster import IDS
 from tests.support.lossy_proxy import LossyProxy
+from tests.support.proxy_server import ProxyServer
 from tests.support.servers import free_port
 from tests.support.web_server import WebServer
 
@@ -31,6 +34,7 @@ STAGES = (HOSTS - 7, HOSTS - 4, HOSTS - 1, HOSTS)
 STOPPED_SEEDS = 1000
 # A run that gets no further page for this long is stuck.
 PATIENCE_SECONDS = 90
+WINDOW_SECONDS, DOMAIN_CONCURRENCY = 2, 8
 
 
 class Stuck(Exception):
@@ -45,7 +49,8 @@ def run_seed(seed: int, pages: int, broker: KafkaServer, directory: Path) -> tup
         RedisServer(directory / "redis", port=free_port(), persist=True, extra=options) as redis,
         LossyProxy(redis.port, seed) as proxy,
         DnsServer() as dns,
-        WebServer() as web,
+        WebServer(port=free_port()) as web,
+        ProxyServer(port=free_port()) as web_proxy,
         contextlib.redirect_stdout(io.StringIO()),
         Fleet(
             directory,
@@ -57,13 +62,15 @@ def run_seed(seed: int, pages: int, broker: KafkaServer, directory: Path) -> tup
             dns_servers=dns.address,
             lease_seconds=LEASE_SECONDS,
             concurrency=64,
-            domain_concurrency=8,
+            domain_concurrency=DOMAIN_CONCURRENCY,
+            rate=f"{_hits(pages)}/{WINDOW_SECONDS}",
             retries=RETRIES,
             # Spilling starts at nine tenths of this, and up to 0.74 of the pages would be queued.
             max_queued=int((STOPPED_SEEDS + 0.5 * pages) / 0.9),
         ) as fleet,
     ):
-        run = _Run(seed, pages, fleet, web, Saboteur(fleet, redis, broker, proxy))
+        surroundings = Surroundings(seed, web, dns, web_proxy)
+        run = _Run(seed, pages, fleet, web, Saboteur(fleet, redis, broker, proxy, surroundings))
         problems = run.play()
         spilled = _overflowed(fleet)
     with admin(fleet.settings) as kafka:
@@ -80,13 +87,22 @@ def run_seed(seed: int, pages: int, broker: KafkaServer, directory: Path) -> tup
         "in flight at a fault": len(set().union(*(fault.in_flight for fault in ledger.faults))),
         "faults": sum(bool(fault.ended) for fault in ledger.faults),
         "lost replies": proxy.lost,
+        "gateway errors": sum(request.status == 502 for request in web.log),
+        "checks": sum(map(is_check, web.log)),
         "actions": len(ledger.asked),
         "spilled batches": spilled,
     }
     return problems, ", ".join(f"{count} {name}" for name, count in figures.items())
 
 
+def _hits(pages: int) -> int:
+    """A host's limit in each window: low enough to bind, whatever the size of the run."""
+    return max(10, pages // 300)
+
+
 def _plain(value: object) -> object:
+    if isinstance(value, bytes):
+        return value.decode()
     return sorted(value) if isinstance(value, set) else vars(value)
 
 
@@ -107,6 +123,7 @@ class _Run:
         self._stages = [self._site.expected(range(hosts)) for hosts in STAGES]
         self._planned = self._stages[-2].fetches.total()
         self._stopped_seeds = [self._site.url(SLOW_HOST, f"/p/{n}") for n in range(STOPPED_SEEDS)]
+        self._rates = defaultdict(lambda: (_hits(pages), WINDOW_SECONDS), {SLOW_HOST: (2, 1)})
         self._asked: list[str] = []
         self._over = threading.Event()
 
@@ -134,11 +151,17 @@ class _Run:
         fetches = [
             (self._site.url(request.host, request.path), request.headers["user-agent"])
             for request in self._web.log
-            if request.path != "/robots.txt"
+            if request.path != "/robots.txt" and request.status != 502 and not is_check(request)
+        ]
+        logs = defaultdict(list)
+        for request in self._web.log:
+            logs[request.host].append(request)
+        limits = [
+            HostLog(host, *self._rates[host], DOMAIN_CONCURRENCY, log) for host, log in logs.items()
         ]
         return Ledger(
             *(self._stages, self._stopped_seeds, self._faults, fetches, self._asked),
-            *(self._fleet.pages, self._fleet.events),
+            *(self._fleet.pages, self._fleet.events, limits),
         )
 
     def _progress(self) -> float:

@@ -17,6 +17,11 @@ _ODD = {3: "moved", 7: "flaky", 11: "broken", 17: "private", 23: "loop", 29: "ho
 _FETCHES = {"private": 0, "flaky": 2, "loop": 21, "broken": RETRIES + 1}
 
 
+def is_check(request: Request) -> bool:
+    """Whether a crawler only wants to know if the site is up."""
+    return request.headers.get("cache-control") == "no-cache"
+
+
 @dataclass
 class Expected:
     """By URL: the status of a page or the kind of a failure, and how often the site is asked."""
@@ -45,6 +50,9 @@ class Site:
             self._size += 1
         self.fetches = 0
         """Of all but robots.txt and the slow host."""
+        self.gateway_fails = False
+        """Each host that has served a page answers 502 meanwhile, except for robots.txt."""
+        self._serving: set[str] = set()
         self._serial = 0
         self._failed_once: set[tuple[str, str]] = set()
 
@@ -75,6 +83,11 @@ class Site:
     def __call__(self, request: Request) -> Response:
         if request.path == "/robots.txt":
             return Response("User-agent: *\nDisallow: /private/\n")
+        if self.gateway_fails and request.host in self._serving:
+            return Response(status=502)
+        if is_check(request):
+            return Response()
+        self._serving.add(request.host)
         self.fetches += request.host != SLOW_HOST
         kind, number = re.fullmatch(r"/(\w+)/(\d+)", request.path).groups()
         if target := {"moved": f"/p/{number}", "loop": request.path, "home": "/p/0"}.get(kind):

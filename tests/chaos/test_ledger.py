@@ -3,12 +3,17 @@
 import pytest
 
 from tests.chaos.faults import Fault
-from tests.chaos.ledger import Ledger, breaches
+from tests.chaos.ledger import HostLog, Ledger, breaches
 from tests.chaos.site import Expected
+from tests.support.web_server import Request
 
 
 def page(url, crawlid="main", title="1"):
     return {"url": url, "crawlid": crawlid, "result_id": url, "status_code": 200, "title": title}
+
+
+def hits(*times):
+    return [Request(time, "GET", "/", {}, b"", done=time + 0.5) for time in times]
 
 
 def fault(target, agent=None, action="kill"):
@@ -38,6 +43,8 @@ def ledger():
     ("spoil", "breach"),
     [
         (lambda ledger: ledger.pages.pop(0), "gave nothing"),
+        (lambda ledger: ledger.limits.append(HostLog("a", 1, 2, 8, hits(0, 1))), "2 hits"),
+        (lambda ledger: ledger.limits.append(HostLog("a", 9, 2, 1, hits(0, 0.1))), "at once"),
         (lambda ledger: ledger.pages.append(page("a") | {"result_id": "z"}), "several result ids"),
         (lambda ledger: ledger.fetches.append(("a", "crawler-1")), "in flight at 0 faults"),
         (lambda ledger: ledger.pages.append(page("a")), "delivered 2 times"),

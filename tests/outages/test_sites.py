@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from crawlfleet.utils.tasks import cancel_all
 from tests.support.access_log import keeps_to
 from tests.support.login_site import PRIVATE, LoginSite
 from tests.support.outages import awaited, outcome
@@ -78,6 +79,19 @@ async def test_a_chain_of_pages_with_only_one_link_waiting_outlasts_an_outage(cl
     await awaited(cluster, "site")
     site.routes["/2"] = links("/3")
     assert outcome(await cluster.finished()) == ({"200": 4}, {})
+
+
+async def test_a_crawler_that_is_new_to_a_site_checks_a_page_that_another_got(make_cluster, site):
+    cluster = await make_cluster(0)
+    first = cluster.start_crawler()
+    await cluster.crawl(site.url("/0"), crawlid="earlier")
+    await cancel_all([first])
+    down = fail_after(site, 0, Response(status=502))
+    cluster.start_crawler()
+    await cluster.feed(site.url("/1"))
+    await awaited(cluster, "site")
+    down.clear()
+    assert outcome(await cluster.finished()) == ({"200": 1}, {})
 
 
 async def test_a_site_whose_pages_all_fail_from_the_start_is_waited_for(cluster, site):

@@ -13,6 +13,7 @@ class ProxyServer(BackgroundServer):
     def __init__(self, credentials: str | None = None, port: int = 0) -> None:
         self.port = port
         self.credentials = credentials
+        self.hangs_up = False
         self.log: list[Request] = []
 
     async def listen(self) -> asyncio.Server:
@@ -26,6 +27,8 @@ class ProxyServer(BackgroundServer):
         with serving(writer):
             request = await read_request(reader)
             self.log.append(request)
+            if self.hangs_up:
+                return
             login = "Basic " + base64.b64encode((self.credentials or "").encode()).decode()
             if self.credentials and request.headers.get("proxy-authorization") != login:
                 writer.write(Response(status=407).encode(request.method))

@@ -105,7 +105,9 @@ class Checks:
     async def _ask(
         self, attempt: Attempt, url: str, ip: str, proxy: str, seconds: float
     ) -> Reply | FetchError | None:
-        headers, verify = attempt.job.config.harmless_headers, attempt.request.verify_tls
+        # A cache in front of the site would answer even while the site is down.
+        headers = attempt.job.config.harmless_headers | {b"Cache-Control": [b"no-cache"]}
+        verify = attempt.request.verify_tls
         request = FetchRequest(url, headers, CHECK_BYTES, ip=ip, verify_tls=verify, proxy=proxy)
         try:
             return await self._fetcher.fetch_check(request, seconds)

@@ -25,7 +25,7 @@ from crawlfleet.utils.settings import Settings
 
 # After this many failures in a row, even a first attempt is checked. The frontier counts those of
 # an origin, and the crawler those of each route.
-FAILING_ORIGIN, FAILING_ROUTE = 3, 5
+IN_A_ROW = 3
 # A site that asks for a rest of this many milliseconds has said by itself that it is down.
 DECLARED_OUTAGE = 30_000
 _SAFE_METHODS = ("GET", "HEAD")
@@ -83,7 +83,7 @@ class OutageJudge:
         self._stepping_back.note_answer(attempt.request.proxy)
         if job.lease.mode is Mode.PAGE:
             attempt.site.failing = ()
-            if reply.status in (200, 304) and request.method == "GET":
+            if _is_good_page(attempt, reply):
                 attempt.site.good_page = request.url
         return reply
 
@@ -112,6 +112,8 @@ class OutageJudge:
             return report
         if trouble_in(result) and (good_url := attempt.site.good_url(attempt.job)):
             return {**report, "good_url": good_url}
+        if not attempt.site.good_page and _is_good_page(attempt, result):
+            report["good_page"] = True
         return {**report, **news_of_new_origin(result, self._settings)}
 
     async def _judge(self, attempt: Attempt, result: Reply | FetchError) -> None:
@@ -140,9 +142,9 @@ class OutageJudge:
             return isinstance(result, FetchError) and result.refused
         return (
             attempt.is_last
-            or attempt.job.lease.origin.fails >= FAILING_ORIGIN
+            or attempt.job.lease.origin.fails >= IN_A_ROW
             or attempt.evidence.last_check_failed
-            or (attempt.route is not None and attempt.route.failures_in_a_row >= FAILING_ROUTE)
+            or (attempt.route is not None and attempt.route.failures_in_a_row >= IN_A_ROW)
             or self._stepping_back.active
         )
 
@@ -205,6 +207,11 @@ class OutageJudge:
         news = origin_outage(trouble, good_url, self._settings)
         self._leases.report_checked(attempt.job.lease.permit, news | {"retry_after": rest})
         raise NotSent
+
+
+def _is_good_page(attempt: Attempt, result: Reply | FetchError) -> bool:
+    is_served = isinstance(result, Reply) and result.status in (200, 304)
+    return is_served and attempt.request.method == "GET"
 
 
 def _own_fault(attempt: Attempt, result: Reply | FetchError) -> OwnFault | None:

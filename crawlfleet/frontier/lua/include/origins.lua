@@ -4,6 +4,7 @@
 --   probe, probed          the one lease that is testing the origin, and since when
 --   fails, since, wait     failures in a row, the first of them, and when to try again
 --   dead                   the error that its requests end in while it waits
+--   good_page              one of its pages that has been served, kept as long as its robots.txt
 --   good_url               while it fails: a URL of it that has worked before
 --   down                   that URL has failed too, so it is in an outage
 --   outage, outage_kept    when its latest outage began, and until when that is remembered

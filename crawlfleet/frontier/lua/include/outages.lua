@@ -7,6 +7,7 @@ local LONGEST_WAIT, DEAD_WAIT = 10000, 30000
 local WORTH_TELLING = 10000
 -- This many delivered pages earn back the whole time that an origin may be waited for.
 local PAGES_TO_RECOVER = 200
+local LONGEST_PATH = 300
 
 -- Lists the origin as awaited until `till`, for `info` and the progress line.
 local function list_awaited(lease, error, since, till)
@@ -63,6 +64,10 @@ local function note_doubt(name, good_url)
   local origin = get_origin(name)
   if origin.down then return end
   local continues = continues_failing(origin)
+  -- A crawler that knows none of the origin's pages can only name robots.txt.
+  if good_url == name .. '/robots.txt' then
+    good_url = call('HGET', key('origin', name), 'good_page') or good_url
+  end
   edit_origin(name, 'HSET', 'fails', continues and origin.fails + 1 or 1, 'good_url', good_url,
               'since', continues and origin.since or now, 'wait', math.max(now, origin.wait))
 end
@@ -104,6 +109,13 @@ local function note_answer(lease)
   clear_failures(name)
 end
 
+local function keep_good_page(lease)
+  local path = string.match(read_member(lease.member).url, '^%a+://[^/]*(.*)$')
+  if #path <= LONGEST_PATH and get_origin(lease.origin).expires > now then
+    call('HSET', key('origin', lease.origin), 'good_page', lease.origin .. path)
+  end
+end
+
 local function note_page(name)
   local origin = get_origin(name)
   if (origin.waited or 0) > 0 and not origin.down then
@@ -124,6 +136,7 @@ local function update_origin(lease, report)
     note_failure(lease, report.error, lease.view.mode == 'robots' and give_up or nil)
   elseif report.answered then
     note_answer(lease)
+    if report.good_page then keep_good_page(lease) end
   end
   if report.counter == 'crawled' and lease.view.origin then note_page(lease.origin) end
 end
