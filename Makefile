@@ -6,7 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 	&& echo $$python && break; done)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: help crawl demo test differential chaos bench dokuwiki lint constraints
+.PHONY: help crawl demo test differential chaos outages bench dead-hosts dokuwiki lint constraints
 
 help:
 	@echo "make crawl        crawl the bundled site into pages.jsonl"
@@ -15,7 +15,9 @@ help:
 	@echo "make test         run the tests; ARGS go to pytest"
 	@echo "make differential run Scrapy projects under Scrapy and under crawlfleet, and compare"
 	@echo "make chaos        crawl under random faults; SEEDS=1-20 PAGES=20000"
+	@echo "make outages      crawl through outages of full length, at default settings"
 	@echo "make bench        measure beside the peers; ARGS go to benchmarks.throughput"
+	@echo "make dead-hosts   time a list with many dead hosts, beside the released version"
 	@echo "make dokuwiki     crawl a real DokuWiki, signed in and not; needs PHP"
 	@echo "make lint         ruff, mypy, luacheck and the import directions"
 	@echo "make constraints  pin the newest versions of all dependencies"
@@ -44,6 +46,12 @@ chaos: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev build/peers/.installed build/released/.installed build/colly
 	$(BIN)/python -m benchmarks.throughput $(ARGS)
+
+outages: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.outages $(ARGS)
+
+dead-hosts: $(VENV)/.installed-dev build/released/.installed
+	$(BIN)/python -m benchmarks.dead_hosts $(ARGS)
 
 dokuwiki: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.dokuwiki $(ARGS)

@@ -2,7 +2,7 @@
 
 import re
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 from crawlfleet.utils.redis_client import Script
@@ -60,5 +60,12 @@ def with_real_lines(name: str, message: str) -> str:
 
 @cache
 def _read(file: str) -> list[Line]:
-    source = files(__package__).joinpath("lua", file).read_text("utf-8")
-    return [Line(file, number, text) for number, text in enumerate(source.splitlines(), 1)]
+    lines = _sources()[file].splitlines()
+    return [Line(file, number, text) for number, text in enumerate(lines, 1)]
+
+
+@cache
+def _sources() -> dict[str, str]:
+    """All are read at once, since a service must go on when it can later open no file."""
+    folder = Path(__file__).with_name("lua")
+    return {p.relative_to(folder).as_posix(): p.read_text("utf-8") for p in folder.rglob("*.lua")}
