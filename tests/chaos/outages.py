@@ -35,6 +35,8 @@ class Surroundings:
     def inflict(self, action: str, target: str, seconds: float) -> set[str]:
         """Returns once it is over, with the URLs whose replies it may have cut off."""
         site: Site = self._web.handler
+        # Other faults may have halted the crawl, and an outage that nobody meets is no test.
+        _await_growth(self._web.log)
         if action == "stop":
             began = time.time()
             with (self._web if target == "sites" else self._proxy).stopped():
@@ -42,12 +44,20 @@ class Surroundings:
                 recent = [r for r in self._web.log if r.time > began - CUT_OFF_SECONDS]
                 time.sleep(seconds)
             return {site.url(request.host, request.path) for request in recent}
-        victim, switch, value = {
-            "gateway": (site, "gateway_fails", True),
-            "fail": (self._dns, "broken", SERVFAIL),
-            "hang up": (self._proxy, "hangs_up", True),
+        victim, switch, value, log = {
+            "gateway": (site, "gateway_fails", True, self._web.log),
+            "fail": (self._dns, "broken", SERVFAIL, self._dns.queries),
+            "hang up": (self._proxy, "hangs_up", True, self._proxy.log),
         }[action]
         setattr(victim, switch, value)
+        _await_growth(log)
         time.sleep(seconds)
         setattr(victim, switch, None)
         return set()
+
+
+def _await_growth(log: list) -> None:
+    """The wait is bounded, since the crawl may have ended."""
+    size, deadline = len(log), time.monotonic() + 15
+    while len(log) < size + 10 and time.monotonic() < deadline:
+        time.sleep(0.02)

@@ -49,6 +49,8 @@ class BackgroundServer(abc.ABC):
 
     async def _stop(self) -> None:
         self._listener.close()
+        # A connection's task that is cancelled before it has begun would log that as an error.
+        await asyncio.sleep(0.005)
         while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
             for task in tasks:
                 task.cancel()
