@@ -21,7 +21,9 @@ logger = logging.getLogger(__name__)
 LONGEST_PAUSE = 5.0
 # A fault that was last met this long ago is not the same one any more.
 FORGET_SECONDS = 300.0
-LOG_SECONDS = 30.0
+# Hosts whose addresses are cached answer while the resolver fails, so the log waits this long to
+# say that a fault is over.
+SETTLE_SECONDS = 3.0
 # The cluster is asked about its other crawlers at most this often.
 ASK_SECONDS = 1.0
 # With nothing known to have worked, it takes this many failing hosts to make waiting worthwhile.
@@ -38,7 +40,6 @@ class _Fault:
     hosts: set[str] = field(default_factory=set)
     asked_at: float = -math.inf
     others_are_well: bool = False
-    logged: bool = False
 
 
 class SteppingBack:
@@ -60,7 +61,7 @@ class SteppingBack:
         self._fault: _Fault | None = None
         self._next_trial: asyncio.TimerHandle | None = None
         self._has_worked = False
-        self._logged_at = -math.inf
+        self._logged = False
 
     @property
     def active(self) -> bool:
@@ -72,11 +73,10 @@ class SteppingBack:
             self._proxies.mark_up(proxy)
             if not self._fault:
                 logger.warning("the proxy %s works again", parse_proxy(proxy).name)
-        if fault := self._fault:
+        if self._fault:
             self._fault = None
             self.resume()
-            if fault.logged:
-                logger.warning("this crawler works again, after %.0f s", time.time() - fault.began)
+            asyncio.get_running_loop().call_later(SETTLE_SECONDS, self._log_recovery)
 
     def resume(self) -> None:
         """Lease freely again. A fault that then shows itself again is still the same one."""
@@ -145,9 +145,14 @@ class SteppingBack:
         if self._next_trial:
             return
         self._pause(fault, allowed=0)
-        if time.monotonic() - self._logged_at > LOG_SECONDS:
-            self._logged_at, fault.logged = time.monotonic(), True
+        if not self._logged:
+            self._logged = True
             logger.warning("this crawler steps back until its network works: %s", cause)
+
+    def _log_recovery(self) -> None:
+        if self._logged and not self._fault:
+            self._logged = False
+            logger.warning("this crawler's network works again")
 
     def _pause(self, fault: _Fault, allowed: int = 1) -> None:
         self._leases.allow(allowed)
