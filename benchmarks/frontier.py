@@ -183,8 +183,27 @@ async def many_domains(scale: float) -> None:
         )
 
 
+async def many_crawls(scale: float) -> None:
+    count = int(2000 * scale)
+    async with fresh_cluster() as cluster:
+        for number in range(count):
+            urls = [f"http://d{number}-{n}.test/" for n in range(10)]
+            await cluster.feed(urls, crawlid=f"crawl {number}")
+        await asyncio.sleep(5)
+        started = time.perf_counter()
+        whole_app = asyncio.create_task(cluster.ask(crawlid=None))
+        await asyncio.sleep(0.02)
+        await cluster.ask(crawlid="crawl 0")
+        one = time.perf_counter() - started
+        await whole_app
+        app = time.perf_counter() - started
+        figures = f"{app:.2f} s for {count:,} crawls; one asked just after it, {one:.2f} s"
+        verdicts.report("info of an app", figures, one <= app / 2)
+
+
 async def main() -> None:
-    measures = {f.__name__: f for f in (leasing, finished_urls, large_queue, many_domains)}
+    functions = (leasing, finished_urls, large_queue, many_domains, many_crawls)
+    measures = {f.__name__: f for f in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a twentieth of the sizes")
     parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))

@@ -39,6 +39,8 @@ def retry_lines(reply: Record, crawl: str) -> list[str]:
         if retried
         else f"Nothing to retry: {crawl} has no failure or 5xx page on its list"
     ]
+    if reply.get("state") == "paused":
+        lines.append("  It is paused, and fetches nothing until `crawlfleet resume`")
     if not_kept:
         lines.append(
             f"  Not on the list, and so not retried: {not_kept:,}; "

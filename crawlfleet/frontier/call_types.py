@@ -143,10 +143,11 @@ class OpenedRun(TypedDict):
 
 
 class OpenedRetry(TypedDict):
-    """The run whose failures are retried, and whether it has `max_pages`."""
+    """The run whose failures are retried, and whether it has `max_pages` or is paused."""
 
     run: str
     capped: bool
+    paused: bool
 
 
 class ListedFailure(TypedDict):

@@ -107,7 +107,6 @@ def close_record(
     run: str,
     batch: t.SeedBatch | None,
     lapse_ms: int,
-    job: str | None = None,
 ) -> object: ...
 
 
@@ -149,6 +148,10 @@ def open_retry(
 
 @script
 def mark_failures(*, run: str, retry: str) -> t.MarkedFailures: ...
+
+
+@script
+def answer_retry(*, run: str, retry: str, job: str) -> object: ...
 
 
 @script

@@ -37,10 +37,11 @@ class NotRetryable(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Retried:
-    """How many requests a retry has queued, and how many failures it could not, being unlisted."""
+    """How many requests a retry queues, and how many failures it cannot, being unlisted."""
 
     queued: int
     not_kept: int
+    paused: bool
 
 
 async def retry_failures(
@@ -66,17 +67,19 @@ async def retry_failures(
         raise NotRetryable(reply["refusal"])
     if not (opened := reply.get("opened")):
         return None
-    run, queued = opened["run"], 0
+    run = opened["run"]
     await copy_flags(store, run)
     # All are marked first, since a retried request may be redirected into a later partition.
     marks = await calls.everywhere(calls.mark_failures, store, run=run, retry=position.id)
+    queued = sum(mark["stop"] - mark["first"] for mark in marks)
+    retried = Retried(queued, _count_not_kept(parts), opened["paused"])
+    if job_for:
+        job = jsonio.encode(job_for(retried)).decode()
+        await calls.answer_retry(store, home, run=run, retry=position.id, job=job)
     for partition, mark in enumerate(marks):
-        queued += mark["stop"] - mark["first"]
         await _admit_again(store, admission, opened, partition, mark["stop"])
-    retried = Retried(queued, _count_not_kept(parts))
-    job = jsonio.encode(job_for(retried)).decode() if job_for else None
     await calls.close_record(
-        store, home, crawl=described, record=record, run=run, batch=None, lapse_ms=lapse_ms, job=job
+        store, home, crawl=described, record=record, run=run, batch=None, lapse_ms=lapse_ms
     )
     return retried
 

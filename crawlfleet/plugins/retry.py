@@ -12,8 +12,8 @@ from crawlfleet.utils.jsonio import Record
 
 FEED_THE_RECORDS = "give its failure records as the seed file of a new crawl"
 _REFUSALS = {
-    "unknown": "no such crawl is known: check the ids, or else it ended more than "
-    f"RETENTION_SECONDS ago and has been deleted; then {FEED_THE_RECORDS}",
+    "unknown": "no such crawl is known; check the ids. If it ended more than "
+    f"RETENTION_SECONDS ago it has been deleted, so {FEED_THE_RECORDS}",
     "stopped": f"the crawl was stopped, and cannot go on; {FEED_THE_RECORDS}",
     "expired": f"the crawl has expired, and cannot go on; {FEED_THE_RECORDS}",
     "no_list": "an earlier release of crawlfleet began the crawl, and kept no list of its "
@@ -38,4 +38,5 @@ async def retry(
 
 
 def _as_fields(retried: Retried) -> Record:
-    return {"total_retried": retried.queued, "total_not_kept": retried.not_kept}
+    counts: Record = {"total_retried": retried.queued, "total_not_kept": retried.not_kept}
+    return counts | ({"state": "paused"} if retried.paused else {})

@@ -19,7 +19,7 @@ class _Cause(NamedTuple):
 
 FED_AGAIN = "fed_again"
 _TRAP_REMEDY = "if they are real pages, use --no-trap-defence (trap_defence) with --exclude"
-_RETRY = "`crawlfleet retry` or crawl --state DIR --retry"
+_RETRY = "`crawlfleet retry` (or crawl --state DIR --retry)"
 # By the name of a skip's reason, a failure's kind or a note.
 _CAUSES = {
     "maxdepth": _Cause("link(s) left at the depth limit; raise --depth (maxdepth)", True),

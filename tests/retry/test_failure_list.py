@@ -72,17 +72,27 @@ async def test_a_crash_or_a_lost_reply_in_mid_retry_loses_and_repeats_nothing(
     await hand.settle(*leases)
     finished = await idle.finished(count=2)
     assert (finished["total_crawled"], finished["total_failed"]) == (len(leases), len(failed_again))
-    assert idle.of_action("retry")[0]["total_retried"] == len(URLS)
+    assert [reply["total_retried"] for reply in idle.of_action("retry")] == [len(URLS)]
+
+
+async def test_the_retry_of_a_paused_crawl_waits_for_its_resume_and_says_so(idle, hand):
+    await idle.feed(URLS[:2], **NO_ROBOTS)
+    await fail(hand, await hand.lease(1))
+    await idle.ask("pause")
+    reply = await idle.ask("retry")
+    assert (reply["total_retried"], reply["state"], await hand.lease()) == (1, "paused", [])
+    assert (await idle.ask())["total_pending"] == 2
 
 
 async def test_a_retry_keeps_within_max_queued(make_cluster):
-    cluster = await make_cluster(crawlers=0)
+    cluster = await make_cluster(crawlers=0, max_queued=160)
     hand = HandCrawler(cluster.store, cluster.admission)
-    await fail_all(cluster, hand, URLS[:300])
+    for start in range(0, 300, 5):
+        await cluster.feed(URLS[start : start + 5], **NO_ROBOTS)
+        await fail(hand, await hand.lease())
 
-    small = await make_cluster(crawlers=0, max_queued=160)
-    await small.send(RETRY, Position("topic/0", 5, 0))
-    queued, info = await count_queued(small.store), await cluster.ask()
+    assert (await cluster.ask("retry"))["total_retried"] == 300
+    queued, info = await count_queued(cluster.store), await cluster.ask()
     assert 0 < queued <= 160 and info["total_spilled"] >= 140
 
 

@@ -1,8 +1,8 @@
 -- Opens a crawl for a retry of its failures, and holds it open until close_record.lua.
 -- In:  crawl, record, lapse_ms
 --      any_listed  some partition has listed a failure of the crawl's current run
--- Out: opened {run, capped (it has max_pages)}, or refusal: 'unknown', 'stopped', 'expired' or
---      'no_list'; neither if the record was applied before
+-- Out: opened {run, capped (it has max_pages), paused}, or refusal: 'unknown', 'stopped',
+--      'expired' or 'no_list'; neither if the record was applied before
 --@include opening
 
 if was_applied(input.crawl, input.record) then return reply({}) end
@@ -25,4 +25,4 @@ for login, packed in pairs(as_table(call('HGETALL', logins))) do
     call('HSET', logins, login, cmsgpack.pack({status = 'out', generation = state.generation}))
   end
 end
-return reply({opened = {run = id, capped = run.max_pages ~= nil}})
+return reply({opened = {run = id, capped = run.max_pages ~= nil, paused = run.paused ~= false}})
