@@ -2,6 +2,10 @@
 -- include/origins.lua lists the fields.
 --@include origins
 
+-- Lua allows a script only 200 local names, so all the others end with the block below.
+local update_origin
+do
+
 local LONGEST_WAIT, DEAD_WAIT = 10000, 30000
 -- A shorter wait for an origin that never answered is not worth telling of.
 local WORTH_TELLING = 10000
@@ -125,7 +129,7 @@ local function note_page(name)
 end
 
 -- Takes in what a report says of the lease's origin; see OriginNews in frontier/reports.py.
-local function update_origin(lease, report)
+function update_origin(lease, report)
   if report.outage then
     note_outage(lease, report)
   elseif report.good_url then
@@ -139,4 +143,6 @@ local function update_origin(lease, report)
     if report.good_page then keep_good_page(lease) end
   end
   if report.counter == 'crawled' and lease.view.origin then note_page(lease.origin) end
+end
+
 end
