@@ -18,14 +18,19 @@
 --   UNEVEN_UNTIL      until when the site's sliding window may still refuse because of earlier hits
 --   window            {hits, ms}: the inferred limit
 
+-- Lua allows a script only 200 local names, so all the others end with the block below.
+local MARGIN = 0.9
+local new_tuning, tune
+do
+
 local ROUND, ROUND_HITS, LONG_BLOCK, LONGEST_PAUSE = 1000, 3, 1300, 300000
-local FIRST_STEP, MOST_STEP, MARGIN = 0.02, 0.5, 0.9
+local FIRST_STEP, MOST_STEP = 0.02, 0.5
 local FIRST_PATIENCE, MOST_PATIENCE, LEAST_RATE = 10, 320, 1 / 3600
 -- Nineteen successes make up for one failure. A block starts at MOST_EXCESS failures beyond
 -- that, or at MOST_STREAK in a row.
 local FORGIVEN, MOST_EXCESS, MOST_STREAK = 1 / 19, 5, 3
 
-local function new_tuning()
+function new_tuning()
   return {
     rate = 1, good = 1, step = MOST_STEP, [NEXT_RAISE] = 0, calm = 0, patience = FIRST_PATIENCE,
     lagging = 0, [EXCESS] = 0, streak = 0, [UNEVEN_UNTIL] = 0, stretch = {from = now, hits = 0},
@@ -129,7 +134,7 @@ local function start_block(t)
 end
 
 -- Takes in one fetch. `ceiling` is in hits a second.
-local function tune(limit, lease, report, ceiling)
+function tune(limit, lease, report, ceiling)
   local t = limit.tuning
   -- Only a request that was leased after the last refusal shows the effect of slowing down.
   local is_recent = lease.at > (limit.cut or 0)
@@ -156,4 +161,6 @@ local function tune(limit, lease, report, ceiling)
     t.block.last, limit.cut = now, now
     limit.slow = math.max(ROUND, 1000 / t.rate, math.min(LONGEST_PAUSE, 0.3 * (now - t.block.from)))
   end
+end
+
 end
