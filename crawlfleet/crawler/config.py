@@ -5,6 +5,7 @@ import re
 import time
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 from crawlfleet.frontier.cookies import move_old_jars
 from crawlfleet.frontier.options import GivenCookie, Options
@@ -159,6 +160,8 @@ class ConfigCache:
         self._store = store
         self._settings = settings
         self._follows_links = follows_links
+        self.overrides: dict[str, Any] = {}
+        """The options that a Scrapy project's settings decide for every crawl."""
         self._cache: Recent[tuple[str, int], CrawlConfig] = Recent(CACHED_CONFIGS)
 
     async def of(self, request: QueuedRequest) -> CrawlConfig | None:
@@ -180,6 +183,8 @@ class ConfigCache:
             )
         if self._follows_links:
             found = replace(found, options=options.for_link_spider())
+        if self.overrides:
+            found = replace(found, options=replace(found.options, **self.overrides))
         return self._cache.put(key, CrawlConfig(found, self._settings))
 
 

@@ -109,10 +109,14 @@ class LeaseManager:
             self._suspect = None
         self._offer_room()
 
-    async def borrow(self, domain: str, seconds: float, *, urgent: bool = False) -> Permit | None:
+    async def borrow(
+        self, domain: str, seconds: float, *, slot: str = "", run: str = "", urgent: bool = False
+    ) -> Permit | None:
         """A permit for a request that is in no queue; None if none came in time. Settle it too."""
         deadline = time.monotonic() + seconds
-        while not isinstance(permit := await self.client.borrow(domain, urgent=urgent), Permit):
+        while not isinstance(
+            permit := await self.client.borrow(domain, slot=slot, run=run, urgent=urgent), Permit
+        ):
             if time.monotonic() + permit > deadline:
                 return None
             await asyncio.sleep(permit)

@@ -15,6 +15,7 @@ from crawlfleet.crawler.link.stages import PageStages
 from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.crawler.scrapy.process import run_bare, twisted_reactor
 from crawlfleet.crawler.scrapy.runner import SpiderRunner
+from crawlfleet.crawler.scrapy.settings import apply_project
 from crawlfleet.crawler.worker import Worker
 from crawlfleet.frontier.store import Store
 from crawlfleet.streams.interfaces import Overflow, Sink
@@ -60,6 +61,9 @@ async def serve_project(
 
     name, follows_links = project.spider.name, issubclass(project.spider, LinkSpider)
     runtime = Runtime(project.settings, name, store, sink, overflow, follows_links=follows_links)
+    apply_project(runtime, project.scrapy_settings, project.spider)
+    if opened:
+        apply_project(runtime, opened.settings)
     stages = PageStages(runtime)
     long_lived = SpiderRunner(runtime, stages, opened) if opened else None
     pool = SpiderPool(runtime, stages, project, long_lived)

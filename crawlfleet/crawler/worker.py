@@ -46,6 +46,7 @@ class Runner(Protocol):
     async def prepare(self, job: Job) -> Outcome | None: ...
     async def run(self, job: Job, headers: Headers) -> Outcome: ...
     async def call_errback(self, job: Job, failed: Failed) -> None: ...
+    async def proxy_for_robots(self, job: Job) -> str: ...
     def conclude(self, job: Job, outcome: Outcome) -> int: ...
 
 
@@ -139,7 +140,7 @@ class Worker:
     async def _check_robots(self, job: Job) -> Outcome | None:
         request = job.request
         if job.lease.mode is Mode.ROBOTS:
-            return await self._runtime.robots.fetch(job)
+            return await self._runtime.robots.fetch(job, await self._runner.proxy_for_robots(job))
         if not request.needs_robots:
             return None
         rules = await self._runtime.rules.rules_for(job.lease)

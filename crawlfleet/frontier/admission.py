@@ -36,6 +36,9 @@ BATCH_CHARACTERS = 500_000
 # another crawl is starved.
 TURN_SECONDS = 5
 
+# As in Scrapy, a `dont_filter` request filters no later one. So all are seen as this.
+UNFILTERED = "unfiltered"
+
 Item = list[str]
 """A request as admit.lua takes it: domain, fingerprint, member and perhaps a reason to skip it."""
 
@@ -106,6 +109,12 @@ def _in_batches(items: Sequence[Item]) -> Iterator[tuple[int, list[Item]]]:
             start, characters = end, 0
 
 
+def spider_fingerprint(of_url: str, payload: Record) -> str:
+    """For the request of a user's spider, whose method and body count too."""
+    described = jsonio.encode([of_url, payload.get("method"), payload.get("body")])
+    return base64.urlsafe_b64encode(hashlib.blake2b(described, digest_size=9).digest()).decode()
+
+
 class Admission:
     """Adds requests to the frontier, and brings them back from the overflow."""
 
@@ -149,16 +158,16 @@ class Admission:
         await self._overflow.drain(self._readmit)
 
     def _seen_as(self, request: QueuedRequest) -> str:
+        if request.seen_as:
+            return request.seen_as
         fingerprint, payload = self.fingerprint(request.url), request.payload
         if payload is None or request.kind is not Kind.SPIDER:
             # A sitemap that is also linked to is both read and delivered as a page. One that two
             # sites name is read for each, since each keeps other URLs of it.
             return f"m{request.site} {fingerprint}" if request.kind is Kind.SITEMAP else fingerprint
-        # As in Scrapy: method and body count, and a `dont_filter` request filters no later one.
-        if payload.get("dont_filter"):
-            return "unfiltered"
-        described = jsonio.encode([fingerprint, payload.get("method"), payload.get("body")])
-        return base64.urlsafe_b64encode(hashlib.blake2b(described, digest_size=9).digest()).decode()
+        return (
+            UNFILTERED if payload.get("dont_filter") else spider_fingerprint(fingerprint, payload)
+        )
 
     async def _offer(self, batch: _Batch) -> list[str]:
         shares = defaultdict(list)

@@ -13,6 +13,30 @@ Windows = Collection[tuple[int, float]]
 # What scripts take
 
 
+class DownloadSlot(TypedDict):
+    """A Scrapy project's limits for one download slot. The delay is in milliseconds."""
+
+    delay: float
+    jitter: float
+    concurrency: int
+
+
+class AutoThrottle(TypedDict):
+    """The bounds of a slot's delay, and how many requests it should have under way."""
+
+    least: float
+    most: float
+    target: float
+
+
+class ProjectLimits(TypedDict, total=False):
+    """All the limits of a Scrapy project. include/extra_limits.lua reads them."""
+
+    usual: DownloadSlot
+    named: dict[str, DownloadSlot]
+    auto: AutoThrottle
+
+
 class Policy(TypedDict):
     """A crawler's limits for a domain that has no rule. include/limits.lua reads it."""
 
@@ -22,6 +46,7 @@ class Policy(TypedDict):
     adaptive: bool
     ceiling: NotRequired[list[tuple[int, float]]]
     scope: str
+    project: NotRequired[ProjectLimits]
 
 
 class Rule(TypedDict):

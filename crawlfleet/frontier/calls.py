@@ -184,7 +184,15 @@ def exchange(
 
 @script
 def borrow(
-    *, id: str, spider: str, domain: str, policy: t.Policy, lease_ms: int, urgent: bool
+    *,
+    id: str,
+    spider: str,
+    domain: str,
+    slot: str,
+    run: str | None,
+    policy: t.Policy,
+    lease_ms: int,
+    urgent: bool,
 ) -> t.Borrowed: ...
 
 

@@ -142,7 +142,9 @@ class LeaseClient:
         leases = [_as_lease(fields, partition, deadline) for fields in reply["leases"]]
         return Exchanged(leases, reply["wait"] / 1000, reply["held_back"], reply["idle"])
 
-    async def borrow(self, domain: str, *, urgent: bool = False) -> Permit | float:
+    async def borrow(
+        self, domain: str, *, slot: str = "", run: str = "", urgent: bool = False
+    ) -> Permit | float:
         """A permit for a request that is in no queue, or how many seconds to wait for one."""
         partition = self._store.partition_of(domain)
         permit = Permit(self._new_id(), partition, time.monotonic() + self._seconds)
@@ -151,6 +153,8 @@ class LeaseClient:
             partition,
             id=permit.id,
             domain=domain,
+            slot=slot,
+            run=run or None,
             spider=self.spider,
             policy=self.policy,
             lease_ms=self._lease_ms,

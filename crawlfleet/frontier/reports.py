@@ -47,6 +47,7 @@ class FetchReport(OriginNews, total=False):
 
     served: bool
     latency: int
+    not_200: bool
     overloaded: bool
     """The site answered 429 or 503, or timed out."""
     errored: bool

@@ -100,6 +100,9 @@ class QueuedRequest:
     own_urls: list[str] | None = None
     """The URLs that the crawl has seen only because redirects led it there before that retry."""
 
+    seen_as: str = ""
+    """Its key in the seen set, if a Scrapy project has a say in that. It is not stored."""
+
     @property
     def id(self) -> str:
         """The same through retries, redirects and crashes; a link's, by any path to it."""

@@ -7,7 +7,7 @@ from crawlfleet.net.connection import Pool
 from crawlfleet.net.dialer import Dialer
 from crawlfleet.net.errors import FetchError
 from crawlfleet.net.large_body import Allowance
-from crawlfleet.net.parser import Reply, ReplyParser
+from crawlfleet.net.parser import Reply, ReplyParser, Watcher
 from crawlfleet.net.proxies import ProxyPool, parse_proxy
 from crawlfleet.net.request import encode_request, split_url
 from crawlfleet.utils.errors import UsageError
@@ -58,11 +58,14 @@ class HttpClient:
         max_bytes: int,
         html_only: bool = False,
         proxy: str | None = None,
+        seconds: float | None = None,
+        watcher: Watcher | None = None,
         on_send: Callable[[], None],
     ) -> Reply:
         """Send one request to one of `addresses` and return the reply, or raise FetchError.
 
         With `html_only`, a body that is declared to be of another type is cut after a few bytes.
+        `seconds` takes the place of FETCH_SECONDS, and a body that stalls is then not cut early.
 
         `on_send` is called just before the request is written; what it raises is passed on, and
         nothing is sent. If an idle connection proves closed before any byte of a reply, an
@@ -76,9 +79,10 @@ class HttpClient:
         )
         key = forwarder or (target.host, target.port, target.tls, verify_tls, via)
         connection = self._pool.take(key, addresses)
+        patience = None if seconds else self._seconds / 2
         may_repeat = connection is not None and method in _IDEMPOTENT
         try:
-            async with asyncio.timeout(self._seconds) as deadline:
+            async with asyncio.timeout(seconds or self._seconds) as deadline:
                 while True:
                     if connection is None:
                         connection = await self._dialer.dial(
@@ -89,10 +93,11 @@ class HttpClient:
                         max_bytes=max_bytes,
                         html_only=html_only,
                         allowance=self._allowance,
+                        watcher=watcher,
                     )
                     on_send()
                     try:
-                        reply = await connection.send(request, parser, self._seconds / 2)
+                        reply = await connection.send(request, parser, patience)
                         break
                     except FetchError:
                         if connection.answered or not may_repeat or self._closed:
@@ -108,7 +113,10 @@ class HttpClient:
             if not deadline.expired():
                 raise
             step = "finish its reply" if connection and connection.answered else "reply"
-            message = f"{target.authority} did not {step} within FETCH_SECONDS ({self._seconds:g})"
+            name = "DOWNLOAD_TIMEOUT" if seconds else "FETCH_SECONDS"
+            message = (
+                f"{target.authority} did not {step} within {name} ({seconds or self._seconds:g})"
+            )
             raise FetchError("timeout", message, retry=True) from None
         finally:
             if connection is not None:

@@ -27,7 +27,7 @@ class Connection(asyncio.Protocol):
         self._pool = pool
         self._exchange: tuple[ReplyParser, asyncio.Future[Reply]] | None = None
         self._sent = self._seconds = 0.0
-        self._patience = STALL_SECONDS
+        self._patience: float | None = STALL_SECONDS
         self._quiet_ticks = 0
         self._ticker: asyncio.TimerHandle | None = None
         pool.open.add(self)
@@ -37,7 +37,7 @@ class Connection(asyncio.Protocol):
         return self.transport is None or self.transport.is_closing()
 
     def send(
-        self, request: bytes, parser: ReplyParser, patience: float = STALL_SECONDS
+        self, request: bytes, parser: ReplyParser, patience: float | None = STALL_SECONDS
     ) -> asyncio.Future[Reply]:
         """Write the request. The future fails only with FetchError.
 
@@ -99,7 +99,7 @@ class Connection(asyncio.Protocol):
             reply.ip, reply.seconds = self.ip, self._seconds
             self._stop_ticking()
             future.set_result(reply)
-        elif parser.has_body:
+        elif parser.has_body and self._patience:
             self._quiet_ticks = 0
             if self._ticker is None:
                 most = STALL_SECONDS if parser.has_length else self._patience

@@ -8,6 +8,7 @@ in its name.
 import re
 from dataclasses import dataclass
 from http.client import responses
+from typing import Protocol
 
 from crawlfleet.net.errors import FetchError
 from crawlfleet.net.large_body import LARGE_BYTES, Allowance, LargeBody
@@ -42,6 +43,14 @@ class Reply:
     """In place of `body`, if that is large and the client has an allowance. Close it."""
 
 
+class Watcher(Protocol):
+    """Sees a reply as it comes in. Where it returns False, the reply ends there, truncated."""
+
+    def head(self, reply: Reply, length: int | None) -> bool: ...
+
+    def data(self, part: bytes) -> bool: ...
+
+
 class ReplyParser:
     """`feed` it until it gives the reply, or call `end`. Both raise only FetchError."""
 
@@ -52,6 +61,7 @@ class ReplyParser:
         max_bytes: int,
         html_only: bool = False,
         allowance: Allowance | None = None,
+        watcher: Watcher | None = None,
     ) -> None:
         self.reusable = False
         """Whether the connection can carry another request, once the reply is whole."""
@@ -64,6 +74,7 @@ class ReplyParser:
         self._body = bytearray()
         self._size = 0
         self._allowance = allowance
+        self._watcher = watcher
         self._large: LargeBody | None = None
         self._keep_alive = self._chunked = self._last_chunk = False
         # Bytes to come in the body or the current chunk; None if the body runs until the close.
@@ -95,6 +106,10 @@ class ReplyParser:
             self._head_room -= end.end()
             self._read_head(data[start.end() : end.start()])
             data = data[end.end() :]
+            if self._watcher and self._reply:
+                length = None if self._chunked else self._left
+                if not self._watcher.head(self._reply, length):
+                    return self._finish(self._reply, truncated=True)
         read = self._read_chunks if self._chunked else self._read_plain
         return read(self._reply, data)
 
@@ -208,6 +223,8 @@ class ReplyParser:
             self._large = self._large or LargeBody(self._allowance)
             self._large.add(self._body)
             self._body = bytearray()
+        if self._watcher and part and not self._watcher.data(part):
+            return False
         return self._size <= self._max_bytes
 
     def _finish(self, reply: Reply, *, truncated: bool) -> Reply:

@@ -51,13 +51,15 @@ class PageMemory:
     def has_waiters(self) -> bool:
         return self._medium.has_waiters or self._large.has_waiters
 
-    async def load(self, reply: Reply, max_bytes: int, holder: Hashable | None) -> Reply:
+    async def load(
+        self, reply: Reply, max_bytes: int, holder: Hashable | None, *, inflate: bool = True
+    ) -> Reply:
         """The reply with its whole body, inflated, once there is room. Then `release` the holder.
 
         A download that another page is waiting for must have no `holder`, and never waits.
         """
         codings, large = header_values(reply, b"content-encoding"), reply.large_body
-        codings = codings and known_codings(codings)
+        codings = known_codings(codings) if codings and inflate else []
         size = large.size if large else len(reply.body)
         if not codings and not large:
             if size > UNCOUNTED_BYTES:

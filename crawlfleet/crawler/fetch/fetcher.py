@@ -69,7 +69,9 @@ class Fetcher:
             self._leases.report_fetched(permit, report(error))
             raise
         self._leases.report_fetched(permit, report(reply))
-        return await self._memory.load(reply, request.max_bytes, None if borrowed else permit)
+        return await self._memory.load(
+            reply, request.max_bytes, None if borrowed else permit, inflate=request.inflate
+        )
 
     async def fetch_unqueued(
         self, request: FetchRequest, patience: float, transport: Transport | None = None
@@ -102,7 +104,10 @@ class Fetcher:
     ) -> Reply | None:
         domain = self._admission.domain_of(request.url)
         report = rest_after if urgent else pace_after
-        while permit := await self._leases.borrow(domain, patience, urgent=urgent):
+        slot, run = request.slot or host_of(request.url).strip("[]"), request.run
+        while permit := await self._leases.borrow(
+            domain, patience, slot=slot, run=run, urgent=urgent
+        ):
             try:
                 return await self.fetch(permit, request, transport, report=report, borrowed=True)
             except NotSent as error:
@@ -122,6 +127,9 @@ class Fetcher:
         if self._settings.address_rate != "none":
             await self._wait_for_address(permit, min(addresses))
         permit.hit = True
+        if request.places:
+            async with request.places:
+                return await transport.send(request, addresses, on_send)
         return await transport.send(request, addresses, on_send)
 
     async def _wait_for_address(self, permit: Permit, address: str) -> None:

@@ -25,5 +25,7 @@ class HttpTransport:
             max_bytes=request.max_bytes,
             html_only=request.html_only,
             proxy=request.proxy or self._client.next_proxy(),
+            seconds=request.seconds,
+            watcher=request.watcher,
             on_send=on_send,
         )

@@ -28,7 +28,8 @@ def _pace_after_reply(reply: Reply) -> FetchReport:
     if reply.status in (502, 504):
         return {"errored": True}
     if reply.status not in (429, 503):
-        return {"served": True, "latency": round(reply.seconds * 1000)}
+        served: FetchReport = {"served": True, "latency": round(reply.seconds * 1000)}
+        return served if reply.status == 200 else served | {"not_200": True}
     asked = header_values(reply, b"retry-after")
     if asked and (seconds := retry_after(asked[0], time.time())):
         return {"overloaded": True, "retry_after": round(seconds * 1000)}

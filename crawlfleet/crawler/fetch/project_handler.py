@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from http.client import responses
 
 from scrapy import Request, exceptions
-from scrapy.core.downloader.handlers import DownloadHandlerProtocol
+from scrapy.core.downloader.handlers import DownloadHandlers
 from scrapy.http import Headers, Response
 
 from crawlfleet.crawler.fetch.transport import FetchRequest
@@ -19,6 +19,7 @@ _KINDS: dict[type[Exception], str] = {
     exceptions.DownloadConnectionRefusedError: "connect",
     exceptions.DownloadTimeoutError: "timeout",
     exceptions.DownloadCancelledError: "too_large",
+    exceptions.ResponseDataLossError: "data_loss",
 }
 
 
@@ -36,8 +37,8 @@ class ProjectTransport:
     the host's name but cannot see where the handler goes.
     """
 
-    def __init__(self, handler: DownloadHandlerProtocol, request: Request) -> None:
-        self._handler = handler
+    def __init__(self, handlers: DownloadHandlers, request: Request) -> None:
+        self._handlers = handlers
         self._request = request
 
     async def send(
@@ -46,6 +47,8 @@ class ProjectTransport:
         # The handler gets the spider's own request, since some leave things in its `meta`. The
         # crawl's credentials must not stay on it, or a redirect would copy them to another site.
         own_headers, self._request.headers = self._request.headers, Headers(request.headers)
+        if login := own_headers.get("Proxy-Authorization"):
+            self._request.headers["Proxy-Authorization"] = login
         try:
             on_send()
             started = time.monotonic()
@@ -66,7 +69,7 @@ class ProjectTransport:
 
     async def _download(self) -> Response:
         try:
-            return await self._handler.download_request(self._request)
+            return await self._handlers.download_request_async(self._request)
         except Exception as error:
             kind = _KINDS.get(type(error), "handler")
             raise FetchError(kind, describe_error(error), retry=True) from error

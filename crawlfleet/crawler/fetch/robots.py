@@ -38,7 +38,7 @@ class RobotsTxt:
         self._outages = outages
         self._partitions = partitions
 
-    async def fetch(self, job: Job) -> Outcome:
+    async def fetch(self, job: Job, proxy: str = "") -> Outcome:
         """Spend the lease on robots.txt. If the origin is out of reach, its request has failed."""
         origin = origin_of(job.request.url)
         request = FetchRequest(
@@ -47,6 +47,8 @@ class RobotsTxt:
             MAX_ROBOTS_BYTES,
             ip=job.request.ip,
             verify_tls=job.options.verify_tls,
+            proxy=proxy,
+            run=job.request.run,
         )
         is_last = job.request.attempts >= self._settings.retries
         try:

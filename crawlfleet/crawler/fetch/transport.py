@@ -1,10 +1,12 @@
 """The interface between the crawler and whatever gets a reply from a site."""
 
+import asyncio
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from crawlfleet.crawler.config import Headers
 from crawlfleet.net.client import Reply
+from crawlfleet.net.parser import Watcher
 
 
 class FetchRequest(NamedTuple):
@@ -21,6 +23,15 @@ class FetchRequest(NamedTuple):
     proxy: str = ""
     html_only: bool = False
     """A body of another type is not wanted, and may be cut short."""
+    seconds: float | None = None
+    """A time limit in place of FETCH_SECONDS, for which a silent site is waited for in full."""
+    watcher: Watcher | None = None
+    inflate: bool = True
+    places: asyncio.Semaphore | None = None
+    """Bounds the requests under way. It is taken after the permit, so none waits in a circle."""
+    slot: str = ""
+    run: str = ""
+    """For a request with no lease: its download slot, if that is not its host, and its run."""
 
 
 class Transport(Protocol):

@@ -7,8 +7,8 @@ from scrapy.signalmanager import SignalManager
 
 from crawlfleet.crawler.link.spider import LinkSpider
 from crawlfleet.crawler.scrapy.cookies import SharedCookiesMiddleware
+from crawlfleet.crawler.scrapy.downloader import DownloaderWithoutQueues
 from crawlfleet.crawler.scrapy.handler import BARE
-from crawlfleet.crawler.scrapy.hooks import DownloaderWithoutQueues
 
 _SETTINGS = {
     BARE: True,

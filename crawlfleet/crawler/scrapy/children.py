@@ -8,10 +8,12 @@ from scrapy import Request, Spider
 
 from crawlfleet.crawler.job import LEVEL_STEP
 from crawlfleet.crawler.scrapy.crawl_meta import inherit_crawl_meta, without_crawl_meta
+from crawlfleet.crawler.scrapy.duplicates import DuplicateFilter
 from crawlfleet.crawler.scrapy.job_state import JobState
+from crawlfleet.crawler.scrapy.proxies import forget_environment_proxy
 from crawlfleet.crawler.scrapy.requests import to_payload
 from crawlfleet.crawler.scrapy.values import NotStorable
-from crawlfleet.frontier.admission import AdmissionOptions, Item
+from crawlfleet.frontier.admission import AdmissionOptions, Item, Verdict
 from crawlfleet.frontier.crawls import Position, Seeding, SeedUrl, add_seeds
 from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.frontier.requests import Kind, QueuedRequest
@@ -27,7 +29,7 @@ async def admit_children(state: JobState, spider: Spider) -> Counter[str]:
     job, admission = state.job, state.runtime.admission
     children, state.children = state.children, []
     state.batches_admitted = batch = state.batches_admitted + 1
-    groups: defaultdict[tuple[int, bool], list[Item]] = defaultdict(list)
+    groups: defaultdict[tuple[int, bool], list[tuple[Request, Item]]] = defaultdict(list)
     skips: Counter[str] = Counter()
     for index, child in enumerate(children):
         url = resolve(child.url)
@@ -39,6 +41,7 @@ async def admit_children(state: JobState, spider: Spider) -> Counter[str]:
             continue
         if state.request is not None:
             inherit_crawl_meta(state.request, child)
+        forget_environment_proxy(child)
         try:
             payload = without_crawl_meta(job, to_payload(child, spider))
         except NotStorable as error:
@@ -55,12 +58,17 @@ async def admit_children(state: JobState, spider: Spider) -> Counter[str]:
                 queued,
                 Position(f"{job.request.id}/{batch}", index, 0, job.request.id),
             )
+        elif state.request is None and state.runtime.follows_links and _is_plain(payload):
+            # A link spider's start URL is a seed, which no link to it makes a second page of.
+            queued = replace(queued, kind=Kind.SEED, payload=None)
+            groups[priority, child.dont_filter].append((child, admission.item(queued)))
+        elif identity := DuplicateFilter.of(spider).identify(child, payload):
+            queued.seen_as = identity.seen_as
+            groups[priority, identity.bypass].append((child, admission.item(queued)))
         else:
-            if state.request is None and state.runtime.follows_links and _is_plain(payload):
-                # A link spider's start URL is a seed, which no link to it makes a second page of.
-                queued = replace(queued, kind=Kind.SEED, payload=None)
-            groups[priority, child.dont_filter].append(admission.item(queued))
-    for (priority, bypass), items in groups.items():
+            DuplicateFilter.of(spider).report(child)
+    for (priority, bypass), group in groups.items():
+        items = [item for _, item in group]
         # A page that is fetched again after a crash may have changed, and so may its requests.
         content = repr((batch, priority, [item[2] for item in items])).encode()
         token = job.request.id + hashlib.blake2b(content, digest_size=6).hexdigest()
@@ -72,13 +80,15 @@ async def admit_children(state: JobState, spider: Spider) -> Counter[str]:
             follows=state.request is not None,
             token=token if bypass else None,
         )
-        await admission.admit(options, items)
+        for (child, _), verdict in zip(group, await admission.admit(options, items), strict=True):
+            if verdict == Verdict.SEEN:
+                DuplicateFilter.of(spider).report(child)
     return skips
 
 
 def _is_plain(payload: Record) -> bool:
     own_meta = payload.get("meta", {}).keys() - {"is_start_request", "depth"}
-    return payload.keys() <= {"dont_filter", "meta"} and not own_meta
+    return payload.keys() <= {"dont_filter", "meta", "fragment"} and not own_meta
 
 
 def _refusal(state: JobState, url: str) -> str | None:
@@ -96,6 +106,8 @@ def _placed(
     """The queued request and its priority. Start requests are level with seeds."""
     job = state.job
     queued = replace(job.child(Kind.SPIDER, url, job.request.depth + 1), payload=payload)
+    if child.meta.get("dont_obey_robotstxt"):
+        queued.needs_robots = False
     priority = job.lease.priority + child.priority
     if state.request is None:
         queued = replace(queued, depth=0, home="", referer="")

@@ -7,7 +7,6 @@ from typing import Any
 
 from pydispatch.dispatcher import getAllReceivers, liveReceivers  # type: ignore[import-untyped]
 from scrapy import Request, signals
-from scrapy.core.downloader import Downloader
 from scrapy.core.engine import ExecutionEngine
 from scrapy.crawler import Crawler
 from scrapy.http import Response
@@ -18,16 +17,6 @@ from twisted.python.failure import Failure
 
 # A callback that yields many requests never waits, so other tasks get a turn this often.
 _OUTPUTS_PER_TURN = 50
-
-
-class DownloaderWithoutQueues(Downloader):
-    """Leaves out Scrapy's queue for each host, and so the three signals that it sends.
-
-    The frontier keeps the limits, so those queues are always empty.
-    """
-
-    async def _enqueue_request(self, request: Request) -> Response:
-        return await self.handlers.download_request_async(request)
 
 
 def on_request_done(engine: ExecutionEngine, done: Callable[[Request], None]) -> None:

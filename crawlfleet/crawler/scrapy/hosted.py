@@ -16,6 +16,7 @@ from crawlfleet.crawler.scrapy.job_state import JobState
 from crawlfleet.crawler.scrapy.open_spider import OpenSpider
 from crawlfleet.crawler.scrapy.project import Project
 from crawlfleet.crawler.scrapy.runner import SpiderRunner
+from crawlfleet.crawler.scrapy.settings import apply_project
 from crawlfleet.utils.errors import UsageError
 from crawlfleet.utils.jsonio import Record
 
@@ -83,6 +84,7 @@ class HostedSpider(ABC):
 
     def _take_jobs(self) -> None:
         if not self._spider.closing:
+            apply_project(self._runtime, self._spider.crawler.settings)
             self.runner = SpiderRunner(self._runtime, self._stages, self._spider.crawler)
             self.runner.track_downloads()
         self.decided.set()

@@ -73,8 +73,12 @@ class SpiderPool:
             if not (spider := self._open.get(key) or self._start(key, job)):
                 return Again(_AGAIN_SECONDS)
             if not spider.decided.is_set():
+                policy = dict(self._runtime.leases.client.policy)
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(spider.decided.wait(), _OPENING_SECONDS)
+                if policy != self._runtime.leases.client.policy:
+                    # The spider has set itself limits that this lease knew nothing of.
+                    return Again()
             if not spider.runner:
                 return spider.failure or Again(_AGAIN_SECONDS if spider.decided.is_set() else 0.2)
             runner = spider.runner
@@ -86,6 +90,9 @@ class SpiderPool:
 
     async def run(self, job: Job, headers: Headers) -> Outcome:
         return await self._runners[asyncio.current_task()].run(job, headers)
+
+    async def proxy_for_robots(self, job: Job) -> str:
+        return await self._runners[asyncio.current_task()].proxy_for_robots(job)
 
     async def call_errback(self, job: Job, failed: Failed) -> None:
         if runner := self._runners.get(asyncio.current_task()):

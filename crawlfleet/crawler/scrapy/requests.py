@@ -6,6 +6,7 @@ from typing import Any
 
 from scrapy import Request, Spider
 from scrapy.spiders import SitemapSpider
+from scrapy.utils.httpobj import urlparse_cached
 
 from crawlfleet.crawler.config import referer_for
 from crawlfleet.crawler.job import Job
@@ -47,13 +48,18 @@ def to_request(job: Job, spider: Spider) -> Request:
             fields.setdefault("headers", {})["Referer"] = referer
     if not spider.settings[BARE]:
         add_crawl_meta(job, fields.setdefault("meta", {}), seed=seed)
-    return Request(queued.url, **fields)
+    return Request(queued.url + fields.pop("fragment", ""), **fields)
 
 
 def to_payload(request: Request, spider: Spider) -> Record:
     """Raises NotStorable. Only what differs from a plain GET is kept."""
     fields = {name: getattr(request, name) for name in _PLAIN}
     fields["meta"] = {key: value for key, value in request.meta.items() if key not in _NOT_KEPT}
+    slot = request.meta.get("download_slot")
+    if slot is not None and slot != urlparse_cached(request).hostname:
+        fields["meta"]["download_slot"] = slot
+    # A browser in a project's handler needs it, and the queue's URL has none.
+    fields["fragment"] = "".join(request.url.partition("#")[1:])
     fields["method"] = request.method != "GET" and request.method
     fields["encoding"] = request.encoding != "utf-8" and request.encoding
     fields["headers"] = _as_text(dict(dict.items(request.headers)))

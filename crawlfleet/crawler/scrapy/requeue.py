@@ -6,9 +6,11 @@ from scrapy import Request, Spider
 
 from crawlfleet.crawler.fetch.redirects import follow_redirect, hop_to
 from crawlfleet.crawler.fetch.retries import retry
-from crawlfleet.crawler.job import Failed, Job, Outcome
+from crawlfleet.crawler.job import Failed, Job, Outcome, Skipped
 from crawlfleet.crawler.scrapy.crawl_meta import without_crawl_meta
+from crawlfleet.crawler.scrapy.duplicates import DuplicateFilter
 from crawlfleet.crawler.scrapy.job_state import JobState
+from crawlfleet.crawler.scrapy.proxies import forget_environment_proxy
 from crawlfleet.crawler.scrapy.requests import to_link_payload, to_payload
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.web.cookies import cookie_mark, cookie_names_mark
@@ -26,6 +28,7 @@ async def requeue(state: JobState, spider: Spider, successor: Request) -> Outcom
     assert state.request is not None
     if url is None:
         return Failed("out_of_scope", "a redirect leads to a URL that is not http or https")
+    forget_environment_proxy(successor)
     retries = successor.meta.get("retry_times") != state.request.meta.get("retry_times")
     if retries and url == job.request.url:
         return retry(_with_changes(job, job.request, successor, spider), state.runtime.settings)
@@ -35,8 +38,12 @@ async def requeue(state: JobState, spider: Spider, successor: Request) -> Outcom
     if not retries:
         successor.meta.pop("retry_times", None)
     hop = _with_changes(job, next_hop(state, url), successor, spider)
-    admission = state.runtime.admission
-    return await follow_redirect(job, hop, admission, dont_filter=successor.dont_filter)
+    bypass = successor.dont_filter
+    if hop.kind is Kind.SPIDER:
+        if not (identity := DuplicateFilter.of(spider).identify(successor, hop.payload or {})):
+            return Skipped("redirect_to_seen")
+        hop.seen_as, bypass = identity
+    return await follow_redirect(job, hop, state.runtime.admission, dont_filter=bypass)
 
 
 def next_hop(state: JobState, url: str) -> QueuedRequest:

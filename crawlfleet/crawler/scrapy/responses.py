@@ -16,6 +16,7 @@ _ERRORS: dict[str, type[Exception]] = {
     "connect": exceptions.DownloadConnectionRefusedError,
     "timeout": exceptions.DownloadTimeoutError,
     "too_large": exceptions.DownloadCancelledError,
+    "data_loss": exceptions.ResponseDataLossError,
     "private_address": exceptions.DownloadCancelledError,
     "robots": exceptions.IgnoreRequest,
 }
@@ -23,13 +24,19 @@ _ERRORS: dict[str, type[Exception]] = {
 
 def scrapy_error(kind: str, message: str) -> Exception:
     """What Scrapy would have raised, which retry settings and errbacks test for."""
+    if kind == "connect" and "closed with no reply" in message:
+        return exceptions.DownloadFailedError(message)
+    if kind == "proxy" and "cannot be reached" in message:
+        return exceptions.DownloadConnectionRefusedError(message)
     return _ERRORS.get(kind, exceptions.DownloadFailedError)(message)
 
 
-def to_response(request: Request, url: str, reply: Reply, *, typed: bool) -> Response:
+def to_response(
+    request: Request, url: str, reply: Reply, *, typed: bool, inflated: bool
+) -> Response:
     """Without `typed`, no time is spent on the class, encoding and address that only users read."""
-    headers = _headers(reply)
-    was_compressed = dict.pop(headers, b"Content-Encoding", None)
+    headers = scrapy_headers(reply)
+    was_compressed = inflated and dict.pop(headers, b"Content-Encoding", None)
     if isinstance(reply, HandlerReply) and reply.response is not None and not was_compressed:
         return reply.response
     kind, extra = _type_of(reply, url, headers) if typed else (Response, {})
@@ -45,7 +52,7 @@ def to_response(request: Request, url: str, reply: Reply, *, typed: bool) -> Res
     return response
 
 
-def _headers(reply: Reply) -> Headers:
+def scrapy_headers(reply: Reply) -> Headers:
     grouped: dict[bytes, list[bytes]] = {}
     for name, value in reply.headers:
         grouped.setdefault(name.title(), []).append(value)

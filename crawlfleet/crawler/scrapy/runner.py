@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import CloseSpider, IgnoreRequest
+from scrapy.exceptions import CloseSpider, IgnoreRequest, StopDownload
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
@@ -29,6 +29,7 @@ from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.crawler.scrapy import hooks
 from crawlfleet.crawler.scrapy.children import admit_children
 from crawlfleet.crawler.scrapy.job_state import CURRENT, EndJob, JobState
+from crawlfleet.crawler.scrapy.proxies import proxy_for_robots
 from crawlfleet.crawler.scrapy.requests import to_request
 from crawlfleet.crawler.scrapy.requeue import requeue
 from crawlfleet.crawler.scrapy.responses import scrapy_error
@@ -120,6 +121,9 @@ class SpiderRunner:
             case failure:
                 assert failure is not None
                 return _outcome_of_failure(state, failure)
+
+    async def proxy_for_robots(self, job: Job) -> str:
+        return await proxy_for_robots(self._spider.crawler, job, self._runtime.settings)
 
     async def call_errback(self, job: Job, failed: Failed) -> None:
         """Tell the spider of a request that failed before it got to Scrapy."""
@@ -247,7 +251,7 @@ def _outcome_of_failure(state: JobState, failure: Failure) -> Outcome:
         return Failed(state.fetch_error.kind, state.fetch_error.message)
     if isinstance(error, NotSent):
         raise error
-    if not isinstance(error, IgnoreRequest):
+    if not isinstance(error, IgnoreRequest | StopDownload):
         return Failed("spider_error", describe_error(error))
     if "max redirections" in str(error):
         return Failed(

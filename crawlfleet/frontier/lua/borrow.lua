@@ -1,24 +1,40 @@
--- Leases one hit on a domain for a request that is in no queue, such as a redirect of robots.txt.
--- In:  id, spider, domain, policy, lease_ms
+-- Leases one hit on a domain for a request that is in no queue, such as a media pipeline's.
+-- In:  id, spider, domain, policy, lease_ms; slot (Scrapy's download slot); run, if known
 --      urgent  the hit checks whose fault a failure was, so the back-off does not delay it
 -- Out: wait (ms), unless the lease is granted
---@include leases
+--@include leases extra_limits
+
+-- Returns how long to wait, during which the queues yield to this request.
+local function reserve(limit, at)
+  if at <= now then return 0 end
+  limit.reserved, limit.changed = at + 100, true
+  return at - now
+end
 
 if not get_lease(input.id) then
   if is_banned(input.domain) then return reply({wait = 1000}) end
-  local throttle = get_throttle(input.domain, input.policy)
+  local policy, run, extras = input.policy, input.run and get_run(input.run), {}
+  if policy.project then extras[1] = project_throttle(policy, input.spider, input.slot) end
+  if run and run.rate then extras[#extras + 1] = crawl_throttle(policy, run, input.domain) end
+  for _, extra in ipairs(extras) do
+    local wait = reserve(extra.limit, extra_opens_at(extra) or now + 50)
+    if wait > 0 then return reply({wait = wait}) end
+  end
+  local throttle = get_throttle(input.domain, policy)
   local delay = throttle.limit.delay or 0
   local slow = throttle.limit.slow
   if input.urgent and not throttle.limit.tuning then throttle.limit.slow = nil end
-  local at = opens_at(throttle, delay) or now + 50
+  local wait = reserve(throttle.limit, opens_at(throttle, delay) or now + 50)
   throttle.limit.slow = slow
-  if at > now then
-    throttle.limit.reserved, throttle.limit.changed = at + 100, true
-    return reply({wait = at - now})
-  end
+  if wait > 0 then return reply({wait = wait}) end
+
   local lease = {id = input.id, at = now, spider = input.spider, domain = input.domain}
   throttle.limit.reserved = nil
   take_permit(throttle, lease, delay)
+  for _, extra in ipairs(extras) do
+    extra.limit.reserved = nil
+    take_extra_permit(extra, lease)
+  end
   keep_lease(lease)
 end
 extend(input.id, input.lease_ms)

@@ -10,7 +10,8 @@
 if was_applied(input.crawl, input.record) then return reply({}) end
 
 local marks, id = key('crawl', input.crawl.key), current_run(input.crawl)
-if is_older(marks, 'stop', input.record) ~= false and call('HEXISTS', key('run', id), 'ended') == 1 then
+local has_ended = call('HEXISTS', key('run', id), 'ended') == 1
+if has_ended and is_older(marks, 'stop', input.record) ~= false then
   -- These seeds were sent before the stop, so the stopped run counts them as skipped.
   set_flag(id, 'finished', nil)
 else

@@ -21,7 +21,8 @@ else
   local rule, given = stored and cjson.decode(stored) or {}, input.rule or {}
   for _, field in ipairs({'windows', 'concurrency', 'adaptive'}) do
     if given[field] ~= nil or not input.rule then
-      if wins(marks, field, input.record, cjson.encode(rule[field]), cjson.encode(given[field])) then
+      local old, new = cjson.encode(rule[field]), cjson.encode(given[field])
+      if wins(marks, field, input.record, old, new) then
         rule[field] = given[field]
       else
         superseded = true

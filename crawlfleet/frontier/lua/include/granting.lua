@@ -1,6 +1,6 @@
 -- Leases requests from the head of one domain's queue. `round` is the state of one call of
 -- exchange.lua.
---@include leases turns slow_hosts crawl_turns
+--@include leases turns slow_hosts crawl_turns extra_limits
 
 -- A request that was reclaimed SUSPECT times may be what kills its crawlers. From then on it goes
 -- only to a crawler with no other such request, so that a further crash can be blamed on it. After
@@ -23,6 +23,7 @@ local function grant(round, throttle, run, request, score, mode)
   }
   if mode ~= MODE_FAIL then
     take_permit(throttle, lease, request.needs_robots and origin.delay or 0)
+    if request.project then take_extra_permit(request.project, lease) end
     pass_turn(throttle.limit, round.spider)
   end
   lease.view = {
@@ -69,6 +70,11 @@ local function consider(round, throttle, member, score)
   end
   if request.reclaims >= SUSPECT and not round.takes_suspect then return 'passed' end
 
+  if round.policy.project then
+    request.project = project_throttle(round.policy, round.spider, download_slot(request))
+    local opens = extra_closed_until(request.project, round.spider)
+    if opens then return 'closed', opens end
+  end
   local at = opens_at(throttle, request.needs_robots and get_origin(request.origin).delay or 0)
   if not at then await_lease(throttle, round.spider) end
   at = turn_at(throttle, round.spider, math.max(at or now + 1000, throttle.limit.reserved or 0))

@@ -21,7 +21,7 @@
 -- cf/parked                zset    requests that wait for a time, scored by it
 -- cf/leases                hash    lease id -> lease (include/leases.lua)
 -- cf/deadlines             zset    lease ids, scored by deadline
--- cf/limit/<name>          string  a domain's pace (include/limits.lua); expires
+-- cf/limit/<name>          string  a domain's or another pace (include/limits.lua); expires
 -- cf/hits/<name>           list    its latest send times, newest first; expires
 -- cf/address/<address>     hash    turns under ADDRESS_RATE (claim_address.lua); expires
 -- cf/origin/<origin>       hash    robots.txt and failures (include/origins.lua); expires

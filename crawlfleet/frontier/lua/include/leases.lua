@@ -8,6 +8,7 @@
 --   limit, counted              the name of its limit, and whether that needs the time of sending
 --   HAS_PERMIT                  it counts against the domain's concurrency
 --   unsent                      it has a place in the rate windows, and is not known to be sent
+--   extra                       its permits of further limits (include/extra_limits.lua)
 --   probe                       other requests to its origin wait for its result
 --@include waiting limits outages failures
 

@@ -15,7 +15,7 @@
 --   tuning            the adaptive controller's state (include/tuning.lua)
 --   waiters           spiders to wake when a lease is sent or releases its permit
 --   last, reserved    the latest lease, and a time until which queues yield to borrow.lua
---@include due backoff
+--@include due backoff autothrottle
 
 -- A crawler that comes this late for its turn does not push back the turns after it.
 local CATCH_UP = 20
@@ -41,7 +41,7 @@ writers[#writers + 1] = function()
         call('SET', key('limit', name), cmsgpack.pack(limit))
       else
         local memory = limit.tuning and limit.tuning.safe and LIMIT_MEMORY
-          or (limit.slow or limit.tuning) and PACE_MEMORY or 5000
+          or (limit.slow or limit.tuning or limit.auto) and PACE_MEMORY or 5000
         memory = math.max(memory, limit.span or 0, limit.delay or 0)
         local till = math.max(now, limit.next or 0, limit.rest or 0) + memory
         call('SET', key('limit', name), cmsgpack.pack(limit), 'PXAT', math.ceil(till))
@@ -154,6 +154,7 @@ end
 -- Turns the lease's place into a hit, or gives it back if the site saw nothing.
 local function resolve_unsent(lease, hit)
   if not lease.unsent then return end
+  for i = 1, lease.extra and #lease.extra or 0 do resolve_unsent(lease.extra[i], hit) end
   local limit = get_limit(lease.limit)
   lease.unsent, limit.unsent, limit.changed = nil, math.max(0, limit.unsent - 1), true
   if hit then
@@ -175,6 +176,13 @@ end
 local function release_permit(lease, report)
   if not lease[HAS_PERMIT] then return end
   resolve_unsent(lease, report.hit)
+  for i = 1, lease.extra and #lease.extra or 0 do
+    local part = lease.extra[i]
+    release_permit(part, {})
+    if adjust_delay(get_limit(part.limit), part.auto, report) then
+      make_due(lease.spider, lease.domain, now)
+    end
+  end
   local limit = get_limit(lease.limit)
   lease[HAS_PERMIT], limit[IN_FLIGHT], limit.changed = nil, math.max(0, limit[IN_FLIGHT] - 1), true
   local slow = limit.slow

@@ -2,7 +2,7 @@
 --
 -- Kafka keeps records in order only within a partition. So whatever a request can set has a mark,
 -- in the field set/<name> of a hash: the position and timestamp of the record that set it last, and
--- the value before that timestamp. A record with no timestamp is not from Kafka, and always applies.
+-- the value before that timestamp. A record with no timestamp always applies.
 
 -- The requests that a plugin makes of one record have sources below that record's partition.
 local function partition_in(record)
