@@ -96,6 +96,7 @@ def open_record(
     lapse_ms: int,
     max_pages: int | None,
     expires: int | None,
+    rate: str | None,
 ) -> t.RecordOpened: ...
 
 

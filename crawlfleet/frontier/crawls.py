@@ -15,6 +15,7 @@ from crawlfleet.frontier.runs import copy_flags, read_totals
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.jsonio import Record
+from crawlfleet.utils.rates import Window
 
 # A file whose feeder died stops holding its crawl open after this long.
 BATCH_LAPSE_SECONDS = 300
@@ -58,6 +59,8 @@ class Seeding:
     max_pages: int | None = None
     expires: int | None = None
     """Unix seconds. As with `max_pages`, None leaves the crawl's value and 0 clears it."""
+    rate: tuple[Window, ...] | None = None
+    """The crawl's own limit on each domain. Likewise, no windows clear it."""
     batch: SeedBatch | None = None
     kind: Kind = Kind.SEED
     payload: Record | None = None
@@ -81,6 +84,7 @@ async def add_seeds(
         new_pass=options.incremental and bool(seeding.seeds),
         max_pages=seeding.max_pages,
         expires=describe_expiry(seeding.expires),
+        rate=None if seeding.rate is None else _describe_rate(seeding.rate),
     )
     if not (opened := reply.get("opened")):
         return
@@ -181,6 +185,11 @@ def _without_large_attrs(options: Options) -> StoredOptions | None:
 def describe_expiry(seconds: int | None) -> int | None:
     """The `expires` that scripts take."""
     return seconds and max(1, min(seconds, _LAST_SECOND)) * 1000
+
+
+def _describe_rate(windows: tuple[Window, ...]) -> str:
+    in_milliseconds = [(hits, seconds * 1000) for hits, seconds in windows]
+    return jsonio.encode(in_milliseconds).decode() if windows else ""
 
 
 def describe_position(position: Position) -> RecordPosition:

@@ -13,7 +13,17 @@ from crawlfleet.utils import jsonio
 
 # The stored name of the counter; see lua/include/keys.lua.
 IN_FLIGHT = "flying"
-_FLAGS = ("spider", "ended", "finished", "paused", "quota", "unfollowed", "expires", "max_pages")
+_FLAGS = (
+    "spider",
+    "ended",
+    "finished",
+    "paused",
+    "quota",
+    "unfollowed",
+    "expires",
+    "max_pages",
+    "rate",
+)
 
 
 @dataclass(frozen=True, slots=True)

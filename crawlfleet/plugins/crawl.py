@@ -17,6 +17,7 @@ from crawlfleet.plugins.base import ID, Context, Plugin, object_schema
 from crawlfleet.plugins.validation import check_value
 from crawlfleet.utils.errors import InvalidRequest
 from crawlfleet.utils.jsonio import Record
+from crawlfleet.utils.rates import parse_rate
 from crawlfleet.web.urls import normal_host, parse_seed
 
 T = TypeVar("T")
@@ -44,6 +45,7 @@ class CrawlPlugin(Plugin):
             "priority": {"type": "integer", "minimum": 1, "maximum": 100},
             "max_pages": COUNT,
             "expires": {"type": "integer"},
+            "rate": {"type": "string", "maxLength": 200},
             **{name: declared.schema for name, declared in DECLARED.items()},
             "start": _FLAG,
             "batch": object_schema(["id", "last"], {"id": ID, "last": _FLAG}),
@@ -69,6 +71,8 @@ class CrawlPlugin(Plugin):
             if check := declared.check_each:
                 for index, value in enumerate(fields.get(name) or ()):
                     _read(f"{name}.{index}", check, value)
+        if fields.get("rate") is not None:
+            _read("rate", parse_rate, fields["rate"])
         _check_headers(fields)
         _check_cookies(fields)
         _check_login(fields)
@@ -88,6 +92,7 @@ class CrawlPlugin(Plugin):
             priority=int(fields.get("priority") or 1),
             max_pages=max_pages and int(max_pages),
             expires=expires and int(expires),
+            rate=None if fields.get("rate") is None else parse_rate(fields["rate"]),
             batch=fields.get("batch"),
             from_user=True,
         )

@@ -13,11 +13,10 @@ end
 
 if not get_lease(input.id) then
   if is_banned(input.domain) then return reply({wait = 1000}) end
-  local policy, run, extras = input.policy, input.run and get_run(input.run), {}
-  if policy.project then extras[1] = project_throttle(policy, input.spider, input.slot) end
-  if run and run.rate then extras[#extras + 1] = crawl_throttle(policy, run, input.domain) end
+  local policy, run = input.policy, input.run and get_run(input.run)
+  local extras = extra_limits.throttles(policy, input.spider, input.domain, run, input.slot)
   for _, extra in ipairs(extras) do
-    local wait = reserve(extra.limit, extra_opens_at(extra) or now + 50)
+    local wait = reserve(extra.limit, extra_limits.opens_at(extra) or now + 50)
     if wait > 0 then return reply({wait = wait}) end
   end
   local throttle = get_throttle(input.domain, policy)
@@ -31,10 +30,8 @@ if not get_lease(input.id) then
   local lease = {id = input.id, at = now, spider = input.spider, domain = input.domain}
   throttle.limit.reserved = nil
   take_permit(throttle, lease, delay)
-  for _, extra in ipairs(extras) do
-    extra.limit.reserved = nil
-    take_extra_permit(extra, lease)
-  end
+  for _, extra in ipairs(extras) do extra.limit.reserved = nil end
+  extra_limits.take_permits(extras, lease)
   keep_lease(lease)
 end
 extend(input.id, input.lease_ms)

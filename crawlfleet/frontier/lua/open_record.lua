@@ -1,5 +1,6 @@
 -- Opens a crawl for one record's seeds, and holds it open until close_record.lua.
 -- In:  crawl, record, options, new_pass, lapse_ms; max_pages and expires if given (0 clears them)
+--      rate  if given, the crawl's own windows as JSON ('' clears them)
 --      without_attrs  if the options have large attrs, the same without them
 -- Out: opened {run, options (a number), uncounted, had_finished, lacks_attrs}, unless the record
 --      was applied before; had_finished says that the run has finished at least once;
@@ -26,6 +27,10 @@ for flag, value in pairs({max_pages = input.max_pages, expires = input.expires})
   if wins(marks, flag, input.record, tonumber(call('HGET', run_key, flag)) or 0, value) then
     set_flag(id, flag, value > 0 and value or nil)
   end
+end
+if input.rate
+    and wins(marks, 'rate', input.record, call('HGET', run_key, 'rate') or '', input.rate) then
+  set_flag(id, 'rate', input.rate ~= '' and input.rate or nil)
 end
 update_quota(id)
 hold_open(id, input.record, input.lapse_ms)

@@ -30,8 +30,27 @@ local function entry_for(index, turn, passed)
   update_turn(index, run, turn)
 end
 
--- Returns {member, score}, or {} if none is left.
-local function next_in_turn(index, passed)
+-- The next turn of the highest rank that any run has but those left out.
+local function turn_besides(index, left_out)
+  local best
+  for _, turn in ipairs(call('ZRANGE', index.turns, 0, 99)) do
+    if not left_out[string.sub(turn, 4)] then
+      if best and string.sub(turn, 1, 2) ~= string.sub(best, 1, 2) then break end
+      if turn > (index.state.last or '') then return turn end
+      best = best or turn
+    end
+  end
+  return best
+end
+
+-- Returns {member, score}, or {} if none is left. `left_out` is nil, or {run: true}.
+local function next_in_turn(index, passed, left_out)
+  for _ = 1, left_out and MOST_TURNS or 0 do
+    local other = turn_besides(index, left_out)
+    local entry = other and entry_for(index, other, passed)
+    if entry then return entry end
+  end
+  if left_out then return {} end
   local first, turn = first_not_passed(index, passed), index.state.last
   local request = first[1] and read_member(first[1])
   -- A request that is about to leave the queue, such as a paused crawl's, decides nothing.

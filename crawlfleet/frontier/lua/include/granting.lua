@@ -23,7 +23,7 @@ local function grant(round, throttle, run, request, score, mode)
   }
   if mode ~= MODE_FAIL then
     take_permit(throttle, lease, request.needs_robots and origin.delay or 0)
-    if request.project then take_extra_permit(request.project, lease) end
+    if request.extras then extra_limits.take_permits(request.extras, lease) end
     pass_turn(throttle.limit, round.spider)
   end
   lease.view = {
@@ -44,7 +44,8 @@ local function grant(round, throttle, run, request, score, mode)
 end
 
 -- Deals with one member. Returns 'granted', 'moved', 'parked', 'failed' or 'passed'; or 'closed',
--- with the time at which the domain's limits next allow a request.
+-- with the time at which the domain's limits next allow a request, and the run if only its own
+-- rate is the cause.
 local function consider(round, throttle, member, score)
   local request = read_member(member)
   if not request then
@@ -70,10 +71,11 @@ local function consider(round, throttle, member, score)
   end
   if request.reclaims >= SUSPECT and not round.takes_suspect then return 'passed' end
 
-  if round.policy.project then
-    request.project = project_throttle(round.policy, round.spider, download_slot(request))
-    local opens = extra_closed_until(request.project, round.spider)
-    if opens then return 'closed', opens end
+  if round.policy.project or run.rate then
+    local slot = round.policy.project and extra_limits.download_slot(request)
+    request.extras = extra_limits.throttles(round.policy, round.spider, throttle.domain, run, slot)
+    local opens, closed = extra_limits.closed_until(request.extras, round.spider)
+    if opens then return 'closed', opens, closed.of_crawl and run.id end
   end
   local at = opens_at(throttle, request.needs_robots and get_origin(request.origin).delay or 0)
   if not at then await_lease(throttle, round.spider) end
@@ -91,16 +93,24 @@ local function consider(round, throttle, member, score)
   return 'granted'
 end
 
-local function serve_queue(round, domain, index, by_turns)
+-- In a shared queue, a crawl that waits for its own rate lets the others go first. `resting` is
+-- {runs = {run: true}, at = when the first of them may go on}.
+local function serve_queue(round, domain, index, by_turns, resting)
   local queue, throttle = queue_key(round.spider, domain), get_throttle(domain, round.policy)
   local done = {granted = 0, moved = 0, parked = 0, failed = 0, passed = 0}
   local passed = index and {members = {}, runs = {}, first = 0}
   local size = by_turns and 1 or 3
   while true do
-    local head = by_turns and next_in_turn(index, passed)
+    local head = by_turns and next_in_turn(index, passed, resting.runs)
       or call('ZRANGE', queue, done.passed, done.passed + size - 1, 'WITHSCORES')
     for i = 1, #head, 2 do
-      local action, at = consider(round, throttle, head[i], tonumber(head[i + 1]))
+      local action, at, run = consider(round, throttle, head[i], tonumber(head[i + 1]))
+      if run and by_turns then
+        resting.runs, resting.at = resting.runs or {}, math.min(resting.at or at, at)
+        resting.runs[run], round.steps = true, round.steps - 1
+        if round.steps <= 0 then return resting.at end
+        break
+      end
       if action == 'closed' then return at end
       done[action] = done[action] + 1
       if action ~= 'passed' then call('ZREM', queue, head[i]) end
@@ -129,6 +139,8 @@ local function serve(round, domain)
   end
   -- Until its index is full, a shared queue goes in order, and stays due so that it gets filled.
   local is_filling = index and index.state.member
-  local at = serve_queue(round, domain, index, index and not is_filling)
+  local resting = index and {}
+  local at = serve_queue(round, domain, index, index and not is_filling, resting)
+  if resting and resting.at and at ~= false then at = math.min(at or resting.at, resting.at) end
   return at and is_filling and math.min(at, now) or at
 end

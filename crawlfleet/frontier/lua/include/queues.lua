@@ -111,6 +111,8 @@ local function enqueue(run, spider, domain, entries)
   call('ZADD', queue, unpack(entries))
   if index then
     for i = 1, #entries, 2 do add_to_index(index, entries[i], entries[i + 1]) end
+    -- The queue may be resting only for another crawl's own rate.
+    make_due(spider, domain, now)
   end
   schedule(spider, domain)
 end

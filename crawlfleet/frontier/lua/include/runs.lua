@@ -16,11 +16,11 @@ local function get_run(id)
   local run = runs[id]
   if not run then
     local f = call('HMGET', key('run', id), 'spider', 'ended', 'finished', 'paused', 'quota',
-                   'unfollowed', 'expires', 'max_pages', 'jar_version')
+                   'unfollowed', 'expires', 'max_pages', 'jar_version', 'rate')
     run = {
       id = id, spider = f[1], gone = not f[1], ended = f[2] or (not f[1] and 'stopped'),
       finished = f[3], paused = f[4], quota = f[5], unfollowed = f[6],
-      expires = tonumber(f[7]), max_pages = tonumber(f[8]), has_jars = f[9],
+      expires = tonumber(f[7]), max_pages = tonumber(f[8]), has_jars = f[9], rate = f[10],
       counts = {}, levels = {}, skips = {}, samples = {}, notes = {}, examples = {},
     }
     runs[id] = run
