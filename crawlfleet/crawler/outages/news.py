@@ -13,7 +13,9 @@ _UNREACHABLE = ("connect", "timeout", "dns")
 def trouble_in(result: Reply | FetchError) -> ErrorInfo | None:
     """What went wrong, if an outage could be the cause."""
     if isinstance(result, FetchError):
-        return {"kind": result.kind, "message": result.message} if result.retry else None
+        # An error of a project's handler that is none of Scrapy's says nothing about the site.
+        possible = result.retry and result.kind != "handler"
+        return {"kind": result.kind, "message": result.message} if possible else None
     if result.status in GATEWAY_STATUSES:
         return {"kind": "unavailable", "message": f"the site keeps answering {result.status}"}
     return None
