@@ -140,7 +140,7 @@ class LocalCrawl:
             if on_retry:
                 on_retry(await self._retry(crawl, store, admission))
             run = await current_run(store, crawl)
-            self.output.claim(new_crawl=run is None)
+            self.output.claim(crawl.key, new_crawl=run is None)
             await upkeep.reclaim(store, 0, settings.lease_seconds, everything=True)
             if run and self._spider:
                 await open_spiders.review_open(store, run.id, restart=True)

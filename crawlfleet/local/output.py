@@ -46,16 +46,18 @@ class Output:
         self._directory = directory
         self._durable = durable
         self._held = held_path(_lock_in(directory))
+        self._owner = self._held.with_suffix(".owner")
         self._descriptor: int | None = None
         self._is_ours = False
         self._before = (0, 0)
 
-    def claim(self, *, new_crawl: bool) -> None:
+    def claim(self, crawl_key: str, *, new_crawl: bool) -> None:
         """Raises OutputError if the file cannot be written, or another crawl is writing it."""
         path = self.path
-        if path is None:
-            return
         try:
+            self._drop_unless_held_for(crawl_key)
+            if path is None:
+                return
             existed = path.exists()
             # Opening a named pipe would end its reader.
             if existed and not is_plain_file(path) and not path.is_dir():
@@ -63,6 +65,7 @@ class Output:
             self._descriptor = self._lock(path)
             self._is_ours, self._before = not existed, self._size_and_time()
             if new_crawl and self._before[0]:
+                self._owner.write_text(crawl_key, "utf-8")
                 self._held.touch(0o600)
         except OSError as error:
             raise output_error(error.filename or path, error) from None
@@ -92,6 +95,12 @@ class Output:
                 self.remark = f"There was nothing to add to {self.path}."
         finally:
             os.close(self._descriptor)
+
+    def _drop_unless_held_for(self, crawl_key: str) -> None:
+        """A crawl that got no page must not make another in the same folder replace its file."""
+        with suppress(FileNotFoundError):
+            if self._owner.read_text("utf-8") != crawl_key:
+                self._held.unlink()
 
     def _lock(self, path: Path) -> int:
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)

@@ -47,7 +47,7 @@ async def test_the_first_page_of_any_worker_replaces_the_file_and_no_failure_is_
 ):
     (path := tmp_path / name).write_bytes(OLD)
     output = Output(path, tmp_path, durable=True)
-    output.claim(new_crawl=True)
+    output.claim("crawl", new_crawl=True)
     sinks = [open_sink(path, tmp_path, durable=True) for _ in range(2)]
     async with sinks[0] as one, sinks[1] as other:
         await one.event(FAILURE | {"mark": "early"})
@@ -65,10 +65,22 @@ async def test_the_first_page_of_any_worker_replaces_the_file_and_no_failure_is_
 async def test_a_crawl_whose_pages_give_no_item_does_not_leave_the_old_items(tmp_path):
     (path := tmp_path / "items.jsonl").write_bytes(OLD)
     output = Output(path, tmp_path, durable=False)
-    output.claim(new_crawl=True)
+    output.claim("crawl", new_crawl=True)
     await output.finish(has_pages=True)
     output.close()
     assert path.read_bytes() == b""
+
+
+async def test_a_crawl_with_no_page_does_not_make_a_resumed_one_replace_its_file(tmp_path):
+    (path := tmp_path / "pages.jsonl").write_text('{"n": 1}\n')
+    mistyped, resumed = (Output(path, tmp_path, durable=True) for _ in range(2))
+    mistyped.claim("mistyped", new_crawl=True)
+    mistyped.close()
+    resumed.claim("crawl", new_crawl=False)
+    async with open_sink(path, tmp_path, durable=True) as sink:
+        await sink.page({"n": 2})
+    resumed.close()
+    assert json_lines(path.read_text()) == [{"n": 1}, {"n": 2}]
 
 
 def test_a_file_can_be_followed_while_it_is_written_and_has_one_writer(env, site, tmp_path):

@@ -66,6 +66,7 @@ def test_the_printed_commands_work_the_dead_are_restarted_and_the_data_is_kept()
     flags = ("--crawlers=2", f"--rest-port={rest_port}")
     with WebServer() as site, up(*ports, *flags, **settings) as (process, commands):
         assert Rest(rest_port).get("/").json["node_health"] == "GREEN"
+        assert os.stat(".crawlfleet").st_mode & 0o777 == 0o700
         site.routes["/"] = "hello"
         crawlers, servers = children(process, "crawler"), children(process, "redis-server")
         assert (len(crawlers), len(servers)) == (2, 1)
