@@ -166,7 +166,7 @@ class Options:
         "breadth",
         {"enum": ["breadth", "importance", None]},
         "With `importance`, each level's pages go in order of the links to them found so far. "
-        "Every link then goes to Redis, and each URL is stored twice.",
+        "Every link then goes to Redis, which keeps each URL's rank.",
     )
     incremental: bool = option(
         False, _FLAG, "[Fetch only what changed](incremental.md).", link_only=True

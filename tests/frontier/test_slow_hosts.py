@@ -76,3 +76,16 @@ async def test_a_slow_host_gets_its_share_beside_a_quick_one_that_could_use_ever
     await cluster.until(lambda: len(cluster.pages) >= pages + 20)
     assert hanging(site) <= 5
     assert len(cluster.pages) < 1000
+
+
+async def test_one_slow_page_does_not_put_a_quick_host_behind_the_slow_ones(
+    make_cluster, site, gate
+):
+    cluster = await make_cluster(concurrency=8)
+    site.routes["/heavy"] = Response("ok", delay=2.1)
+    await cluster.ask("domain-update", domain="a.test", concurrency=1)
+    await cluster.feed([site.url(path) for path in ("/0", "/heavy", "/1", "/2")])
+    await cluster.until(lambda: cluster.pages)
+    await cluster.feed(urls(site, slow(6), 3), crawlid="slow")
+
+    assert (await cluster.finished())["total_crawled"] == 4

@@ -15,6 +15,8 @@
 
 -- SLOW is also in crawler/slots.py.
 local SLOW, RECENT = 2000, 1000
+-- A slow fetch does not count if it ends this soon after a quick one.
+local FORGIVEN = 10000
 -- Slots are not kept for a quick domain that is not due within this time.
 local SOON = 10000
 
@@ -23,7 +25,7 @@ local function note_speed(lease, report, due)
   if not (lease[HAS_PERMIT] and lease.view) then return end
   local limit, took = get_limit(lease.limit), now - lease.at
   if took >= SLOW then
-    limit.took = took
+    if now - (limit.answered or 0) > FORGIVEN then limit.took = took end
   elseif report.hit and lease.view.mode == 'page' then
     -- Only a page counts, since robots.txt is often a plain file on a site that is slow.
     limit.took, limit.answered = nil, now
