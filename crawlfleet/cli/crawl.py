@@ -12,7 +12,7 @@ import typer
 
 from crawlfleet.cli.crawl_flags import AddedOptions
 from crawlfleet.cli.crawl_requests import CrawlRequests, SpiderKind
-from crawlfleet.cli.crawl_retry import crawl_to_retry, noting_seeds
+from crawlfleet.cli.crawl_retry import crawl_to_retry, noting_seeds, refuse_replacing_feeds
 from crawlfleet.cli.messages import counted, retry_lines, tell
 from crawlfleet.cli.options import ScrapySettings, SpiderOption, named_values
 from crawlfleet.cli.progress import Progress
@@ -129,7 +129,9 @@ def crawl(
     }
     overrides = named_values("-s", scrapy_settings, spider)
     added = AddedOptions(include or (), exclude or (), header or (), cookies)
-    source = CrawlRequests(urls or [], request, flags, _spider_kind(spider, overrides), added)
+    source = CrawlRequests(
+        urls or [], request, flags, _spider_kind(spider, overrides, retry), added
+    )
     if retry:
         notes = crawl_to_retry(state, source)
         ids, hosts, seeded = notes.crawl, notes.typed_hosts, iter(list[Record]())
@@ -207,7 +209,7 @@ def _tell_retried(reply: Record) -> None:
         tell(line)
 
 
-def _spider_kind(spec: str | None, overrides: dict[str, str]) -> SpiderKind:
+def _spider_kind(spec: str | None, overrides: dict[str, str], retry: bool) -> SpiderKind:
     if not spec:
         return SpiderKind()
     # Only --spider makes this process load Scrapy.
@@ -217,5 +219,7 @@ def _spider_kind(spec: str | None, overrides: dict[str, str]) -> SpiderKind:
 
     spider = load_spider(spec, scrapy := project_settings(overrides))
     spider.update_settings(scrapy)
+    if retry:
+        refuse_replacing_feeds(scrapy, spider.name)
     start_log_file(scrapy)
     return SpiderKind(spider.name, issubclass(spider, LinkSpider), takes_arguments=True)

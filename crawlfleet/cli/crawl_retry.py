@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from crawlfleet.cli.crawl_requests import DEFAULT_IDS, CrawlRequests
 from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.local.crawl_notes import CrawlNotes, read_notes, write_notes
 from crawlfleet.utils.errors import CrawlfleetError, UsageError
 from crawlfleet.utils.jsonio import Record
+
+if TYPE_CHECKING:
+    from scrapy.settings import BaseSettings as ScrapySettings
 
 
 def noting_seeds(
@@ -44,6 +48,17 @@ def crawl_to_retry(state: Path | None, source: CrawlRequests) -> CrawlNotes:
             "resume it without --retry first"
         )
     return replace(notes, crawl=stored.crawl)
+
+
+def refuse_replacing_feeds(scrapy: "ScrapySettings", spider: str) -> None:
+    """A retry opens the spider anew, and such a feed would then hold the retry's items alone."""
+    for uri, options in scrapy.getdict("FEEDS").items():
+        path = Path(str(uri).removeprefix("file://").replace("%(name)s", spider))
+        if options.get("overwrite") and path.is_file():
+            raise UsageError(
+                f"--retry would overwrite the feed {path} with the new items alone; move that file "
+                "first, or name another with -s FEEDS=..."
+            )
 
 
 def _ids_of(notes: CrawlNotes) -> Record:

@@ -20,6 +20,7 @@ import scrapy
 
 class Shop(scrapy.Spider):
     name = "shop"
+    custom_settings = {"FEEDS": {"%(name)s.json": {"format": "json", "overwrite": True}}}
 
     def parse(self, response):
         yield response.follow("/order", self.order, method="POST", body="n=1", cb_kwargs={"n": 1})
@@ -48,13 +49,18 @@ def test_a_state_folder_is_retried_with_no_other_flag(redis_installed, site, tmp
     assert asked(site) == ["/b", "/c"]
 
 
-def test_a_request_of_a_users_spider_is_retried_as_it_was_made(redis_installed, site, tmp_path):
+def test_a_request_of_a_users_spider_is_retried_as_it_was_made(
+    redis_installed, site, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "shop.py").write_text(SPIDER)
     site.routes = {"/": "home", "/order": BROKEN}
     state = ("--state", tmp_path / "state")
     flags = (site.url(host="127.0.0.1"), "--spider", tmp_path / "shop.py", *state)
     assert command("crawl", *flags, env=ENV).stdout == ""
     assert "give the same --spider" in command("crawl", *state, "--retry").stderr
+    assert "overwrite the feed shop.json" in command("crawl", *flags, "--retry").stderr
+    (tmp_path / "shop.json").unlink()
 
     site.log.clear()
     site.routes["/order"] = lambda r: BROKEN if len(site.log) < 3 else f"{r.method} {r.body!r}"

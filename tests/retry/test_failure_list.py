@@ -84,6 +84,21 @@ async def test_the_retry_of_a_paused_crawl_waits_for_its_resume_and_says_so(idle
     assert (await idle.ask())["total_pending"] == 2
 
 
+@pytest.mark.parametrize(
+    ("rest", "reason"), [({}, "default"), ({"retry_after": 60_000}, "retry_after")]
+)
+async def test_a_retry_ends_the_back_off_but_not_a_retry_after(make_cluster, rest, reason):
+    cluster = await make_cluster(crawlers=0)
+    hand = HandCrawler(cluster.store, cluster.admission)
+    await cluster.feed(["http://a.test/1", "http://a.test/2"], **NO_ROBOTS)
+    room = {"most": 10, "most_bytes": 10**6}
+    await hand.settle(*await hand.lease(1), counter="failed", retry=room, overloaded=True, **rest)
+    assert (await cluster.ask())["domains"]["a.test"]["rate_reason"] != "default"
+
+    await cluster.ask("retry")
+    assert (await cluster.ask())["domains"]["a.test"]["rate_reason"] == reason
+
+
 async def test_a_retry_keeps_within_max_queued(make_cluster):
     cluster = await make_cluster(crawlers=0, max_queued=160)
     hand = HandCrawler(cluster.store, cluster.admission)

@@ -8,6 +8,7 @@ local retry, first, stop, removed, added = unpack(call(
   'HMGET', run_key, 'retry', 'retry_first', 'retry_stop', 'failures_removed', 'failures_added'))
 if added and retry ~= input.retry then
   first, stop = removed or 0, added
-  call('HSET', run_key, 'retry', input.retry, 'retry_first', first, 'retry_stop', stop)
+  call('HSET', run_key, 'retry', input.retry, 'retry_at', now,
+       'retry_first', first, 'retry_stop', stop)
 end
 return reply({first = tonumber(first) or 0, stop = tonumber(stop) or 0})

@@ -1,9 +1,12 @@
 -- A run's list of the requests that the action `retry` fetches again, oldest first.
 --
--- An entry has the request (member, priority) and what it was counted as: counter, skips and notes.
+-- An entry has the request (member, priority), what it was counted as (counter, skips, notes), its
+-- domain, and the name of its limit if that is another.
 -- The run's hash in the same partition has:
 --   failures_added, failures_removed  how many entries have entered the list, and left it
 --   failures_bytes                    the size of those that are in it
+--   failures_taken                    how many take_failures.lua has given out
+--   retry, retry_at, retry_first, retry_stop  the latest retry (mark_failures.lua)
 --@include members runs
 
 -- Beside the first URL of each note, the latest is kept for when the first has been made good.
@@ -22,6 +25,7 @@ local function list_failure(run, lease, url, ending)
   end
   local entry = cmsgpack.pack({
     lease.member, math.floor(-lease.score), ending.counter or false, skips, ending.notes or {},
+    lease.domain, lease.limit ~= lease.domain and lease.limit or false,
   })
   local bytes = (call('HGET', run_key, 'failures_bytes') or 0) + #entry
   if bytes > ending.retry.most_bytes or call('LLEN', list) >= ending.retry.most then
@@ -33,6 +37,9 @@ local function list_failure(run, lease, url, ending)
 end
 
 local function read_failure(entry)
-  local member, priority, counter, skips, notes = unpack(cmsgpack.unpack(entry))
-  return {member = member, priority = priority, counter = counter, skips = skips, notes = notes}
+  local member, priority, counter, skips, notes, domain, limit = unpack(cmsgpack.unpack(entry))
+  return {
+    member = member, priority = priority, counter = counter, skips = skips, notes = notes,
+    domain = domain, limit = limit or domain,
+  }
 end
