@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 import secrets
 import sys
 import time
@@ -36,6 +37,12 @@ from crawlfleet.utils.jsonio import Record, encode
 from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import first_of, wait_for_event
 
+logger = logging.getLogger(__name__)
+
+_RESUMED = (
+    "the crawl resumes with a new spider, whose pipelines, feeds and stats see only the rest of "
+    "it; -o keeps every item, and so does a feed in JSON Lines without overwrite"
+)
 _GRACE_SECONDS = 1.2
 # After the crawl's end, for the output to be written and closed.
 _CLOSING_SECONDS = 30
@@ -144,6 +151,8 @@ class LocalCrawl:
             await upkeep.reclaim(store, 0, settings.lease_seconds, everything=True)
             if run and self._spider:
                 await open_spiders.review_open(store, run.id, restart=True)
+                if not run.closed:
+                    logger.warning(_RESUMED)
             show(await read_totals(store, run.id if run else None), [])
             self._supervisor.start(*self._workers)
             feeding = asyncio.create_task(self._feed(crawl, run, requests, store, admission))

@@ -90,6 +90,15 @@ _CAUSES = {
     "link_limits": _Cause(
         "link(s) dropped for their length or their number on one page; give them with --urls"
     ),
+    "state_not_shared": _Cause(
+        "spider(s) that kept state or wrote a file, of which each process and each resume has its "
+        "own; keep it in cb_kwargs, a database or FEEDS, or use one worker and do not resume",
+        True,
+    ),
+    "copied_object": _Cause(
+        "callback(s) that changed a copy of an object that other requests share, which the log "
+        "names; pass it from one request to the next, or use one worker and no --state"
+    ),
     "spider_lost": _Cause(
         "spider(s) whose crawler died or stalled before closing it, so what its own feeds and "
         "pipelines wrote may be incomplete; the crawl's records have every item"

@@ -13,6 +13,7 @@ from scrapy.utils.conf import arglist_to_dict
 
 from crawlfleet.crawler.launch import Launch
 from crawlfleet.crawler.scrapy.feeds import give_feeds_own_names
+from crawlfleet.crawler.scrapy.hosted import warn_if_idle_is_awaited
 from crawlfleet.crawler.scrapy.project import Project
 from crawlfleet.crawler.scrapy.settings import adapt_settings
 from crawlfleet.crawler.service import serve_project
@@ -40,7 +41,7 @@ class Addon:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        if sys.argv[1:2] and sys.argv[1] in _LOCAL_COMMANDS:
+        if _command() in _LOCAL_COMMANDS:
             raise NotConfigured
         return cls(crawler)
 
@@ -48,6 +49,7 @@ class Addon:
         give_feeds_own_names(self._crawler)
 
     def _start(self) -> None:
+        warn_if_idle_is_awaited(self._crawler)
         self._task = asyncio.ensure_future(self._serve())
 
     async def _stop(self) -> None:
@@ -64,10 +66,15 @@ class Addon:
             await self._crawler.engine.close_spider_async(reason="crawlfleet_error")
 
 
+def _command() -> str:
+    """Scrapy's command, which it has taken out of `sys.argv`."""
+    return next((word for word in sys.orig_argv[-len(sys.argv) :] if word[:1] != "-"), "")
+
+
 def _arguments() -> dict[str, str]:
     """The `-a` flags of `scrapy crawl`, of which Scrapy keeps no record."""
-    if sys.argv[1:2] not in (["crawl"], ["runspider"]):
+    if _command() not in ("crawl", "runspider"):
         return {}
     parser = argparse.ArgumentParser(add_help=False)
     parser.add_argument("-a", action="append", default=[])
-    return arglist_to_dict(parser.parse_known_args(sys.argv[2:])[0].a)
+    return arglist_to_dict(parser.parse_known_args(sys.argv[1:])[0].a)

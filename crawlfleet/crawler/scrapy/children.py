@@ -7,11 +7,11 @@ from dataclasses import replace
 from scrapy import Request, Spider
 
 from crawlfleet.crawler.job import LEVEL_STEP
-from crawlfleet.crawler.scrapy.crawl_meta import inherit_crawl_meta, without_crawl_meta
+from crawlfleet.crawler.scrapy.crawl_meta import inherit_crawl_meta
 from crawlfleet.crawler.scrapy.duplicates import DuplicateFilter
 from crawlfleet.crawler.scrapy.job_state import JobState
+from crawlfleet.crawler.scrapy.payloads import Payloads
 from crawlfleet.crawler.scrapy.proxies import forget_environment_proxy
-from crawlfleet.crawler.scrapy.requests import to_payload
 from crawlfleet.crawler.scrapy.values import NotStorable
 from crawlfleet.frontier.admission import AdmissionOptions, Item, Verdict
 from crawlfleet.frontier.crawls import Position, Seeding, SeedUrl, add_seeds
@@ -43,7 +43,7 @@ async def admit_children(state: JobState, spider: Spider) -> Counter[str]:
             inherit_crawl_meta(state.request, child)
         forget_environment_proxy(child)
         try:
-            payload = without_crawl_meta(job, to_payload(child, spider))
+            payload = Payloads.of(spider).make(job, child)
         except NotStorable as error:
             state.problems.append(f"the request for {url}: {error}")
             continue

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from filelock import FileLock
+from itemadapter import ItemAdapter
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.settings import Settings
 
-from crawlfleet.crawler.scrapy.items import as_json
+from crawlfleet.crawler.scrapy.unapplied import warn_once
 from crawlfleet.crawler.scrapy.values import NotStorable, load_value, store_value
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.jsonio import Record
@@ -36,6 +37,10 @@ def give_feeds_own_names(crawler: Crawler, crawlid: str = "") -> None:
             own = folder + slash + _STEM.sub(lambda stem: stem[0] + label, name, count=1)
             exporter.feeds[own] = exporter.feeds.pop(uri)
             exporter.filters[own] = exporter.filters.pop(uri)
+            warn_once(
+                f"each spider writes the feed {name} under a name of its own, with -CRAWLID-RANDOM "
+                "added; the crawled topic has all the items in one place"
+            )
 
 
 def argument_that_leaves_feed_folder(scrapy: Settings, arguments: Record) -> str | None:
@@ -77,7 +82,9 @@ class SharedFeeds:
         try:
             stored = store_value(item, "the item")
         except NotStorable:
-            stored = store_value(as_json(item), "the item")
+            stored = {
+                str(name): _stored_or_text(value) for name, value in ItemAdapter(item).items()
+            }
         self._file.write(jsonio.encode(stored) + b"\n")
 
     async def _close(self, spider: Spider) -> None:
@@ -99,6 +106,14 @@ class SharedFeeds:
             self._written.touch()
             for path in paths:
                 path.unlink()
+
+
+def _stored_or_text(value: object) -> Any:
+    """The formats that can export any object, such as CSV, write it as text."""
+    try:
+        return store_value(value, "")
+    except NotStorable:
+        return str(value)
 
 
 def _is_in_use(path: Path) -> bool:

@@ -1,7 +1,7 @@
 """All that relies on undocumented parts of Scrapy's engine. The spider tests pin each of them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextvars import copy_context
 from typing import Any
 
@@ -32,24 +32,41 @@ def on_request_done(engine: ExecutionEngine, done: Callable[[Request], None]) ->
     vars(engine.scraper)["enqueue_scrape"] = watched
 
 
-def take_outputs_in_turn(engine: ExecutionEngine) -> None:
-    """Handle a callback's items and requests one by one, in the callback's own task.
+def take_outputs(engine: ExecutionEngine, at_once: int, enter_item: Callable[[], None]) -> None:
+    """Handle a callback's outputs in their order, with up to `at_once` items in the pipelines.
 
-    Scrapy starts a queue and at least two more tasks for every response.
+    Scrapy starts a queue and `at_once` tasks for every response. Here an item has a task, or with
+    `at_once` of 1 none at all. `enter_item` may set context variables for that task.
     """
     scraper = engine.scraper
+    process = scraper._process_spidermw_output_async
 
     async def handle(outputs: Any, request: Request, response: Response | Failure) -> None:
         guard = aiter_errback if isinstance(outputs, AsyncIterator) else iter_errback
         guarded = guard(outputs, scraper.handle_spider_error, request, response)
-        count = 0
+        count, tasks = 0, set[asyncio.Task[None]]()
         async for output in as_async_generator(guarded):
-            await scraper._process_spidermw_output_async(output, response)
-            count += 1
-            if count % _OUTPUTS_PER_TURN == 0:
-                await asyncio.sleep(0)
+            if at_once <= 1 or output is None or isinstance(output, Request):
+                await process(output, response)
+                count += 1
+                if count % _OUTPUTS_PER_TURN == 0:
+                    await asyncio.sleep(0)
+                continue
+            (context := copy_context()).run(enter_item)
+            tasks.add(task := asyncio.create_task(process(output, response), context=context))
+            task.add_done_callback(tasks.discard)
+            # The pipelines start on the item before the callback goes on, and may change it.
+            await asyncio.sleep(0)
+            if len(tasks) >= at_once:
+                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        if tasks:
+            await asyncio.wait(tasks)
 
     vars(scraper)["handle_spider_output_async"] = handle
+
+
+def pipelines(engine: ExecutionEngine) -> Sequence[Any]:
+    return getattr(engine.scraper.itemproc, "middlewares", ())
 
 
 def around_requests(

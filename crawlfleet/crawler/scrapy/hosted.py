@@ -6,17 +6,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import deepcopy
 
+from scrapy import signals
 from scrapy.crawler import Crawler
 
 from crawlfleet.crawler.job import Failed, describe_error
 from crawlfleet.crawler.link.stages import PageStages
 from crawlfleet.crawler.runtime import Runtime
+from crawlfleet.crawler.scrapy import hooks
 from crawlfleet.crawler.scrapy.feeds import give_feeds_own_names
 from crawlfleet.crawler.scrapy.job_state import JobState
 from crawlfleet.crawler.scrapy.open_spider import OpenSpider
 from crawlfleet.crawler.scrapy.project import Project
 from crawlfleet.crawler.scrapy.runner import SpiderRunner
 from crawlfleet.crawler.scrapy.settings import apply_project
+from crawlfleet.crawler.scrapy.unapplied import warn_once
 from crawlfleet.utils.errors import UsageError
 from crawlfleet.utils.jsonio import Record
 
@@ -108,8 +111,17 @@ class LongLivedSpider(HostedSpider):
     async def live(self) -> None:
         if not await self._open({}, None, give_feeds_own_names, fatal=True):
             return await self._fail_jobs()
+        warn_if_idle_is_awaited(self._spider.crawler)
         self._take_jobs()
         while not self._shutting_down and not self._spider.closing:
             await self.woken.wait()
             self.woken.clear()
         return await self._spider.close("shutdown")
+
+
+def warn_if_idle_is_awaited(crawler: Crawler) -> None:
+    if hooks.has_receivers(crawler, signals.spider_idle):
+        warn_once(
+            "spider_idle is not sent to the spider that takes the plain URLs of every crawl; send "
+            "a crawl with start or spider_args, to give it a spider of its own"
+        )

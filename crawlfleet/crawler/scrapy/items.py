@@ -9,6 +9,7 @@ from scrapy.utils.serialize import ScrapyJSONEncoder
 from crawlfleet.crawler.scrapy.values import NotStorable
 
 _ENCODER = ScrapyJSONEncoder(allow_nan=False)
+_REMEDY = "make it text or remove it in a last pipeline, or read the item from the project's feeds"
 
 
 def as_json(item: Any) -> Any:
@@ -26,4 +27,4 @@ def _field_as_json(value: Any, field: str) -> Any:
     try:
         return json.loads(_ENCODER.encode(value))
     except (TypeError, ValueError, RecursionError) as error:
-        raise NotStorable(f"{field} cannot be written as JSON: {error}") from None
+        raise NotStorable(f"{field} cannot be written as JSON: {error}; {_REMEDY}") from None

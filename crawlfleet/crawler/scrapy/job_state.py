@@ -74,6 +74,7 @@ class JobState:
     children: list[Request] = field(default_factory=list)
     on_child: Callable[[], None] | None = None
     batches_admitted: int = 0
+    items_numbered: int = 0
     items_published: int = 0
     problems: list[str] = field(default_factory=list)
     close_reason: str | None = None
@@ -105,6 +106,14 @@ class JobState:
 
 
 CURRENT: ContextVar[JobState | None] = ContextVar("job_state", default=None)
+ITEM_NUMBER: ContextVar[int | None] = ContextVar("item_number", default=None)
+
+
+def number_item() -> None:
+    """Items may leave the pipelines in any order, but keep their ids if a job is repeated."""
+    if state := CURRENT.get():
+        state.items_numbered += 1
+        ITEM_NUMBER.set(state.items_numbered)
 
 
 def current_state() -> JobState:

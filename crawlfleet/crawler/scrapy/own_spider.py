@@ -23,8 +23,10 @@ from crawlfleet.crawler.scrapy.feeds import (
 )
 from crawlfleet.crawler.scrapy.hosted import HostedSpider
 from crawlfleet.crawler.scrapy.job_state import CURRENT, JobState
+from crawlfleet.crawler.scrapy.local_state import LocalState
 from crawlfleet.crawler.scrapy.project import Project
 from crawlfleet.crawler.scrapy.registration import Registration
+from crawlfleet.crawler.scrapy.unapplied import warn_once
 from crawlfleet.frontier import open_spiders, upkeep
 from crawlfleet.frontier.call_types import SpiderOrders
 from crawlfleet.frontier.requests import START_URL, Kind, QueuedRequest
@@ -52,6 +54,8 @@ class OwnSpider(HostedSpider):
         self._outside = _state_outside_callbacks(runtime, stages, job, self._registration.name)
         self._outside.on_child = self.woken.set
         self._told_to_close = False
+        self._spiders = 1
+        self._local_state: LocalState | None = None
         self._idle_mark, self._idle_again_at = "", 0.0
 
     async def live(self) -> None:
@@ -100,12 +104,14 @@ class OwnSpider(HostedSpider):
         while not spider.closing:
             await self._admit_outside()
             orders = await self._registration.report()
+            self._spiders = max(self._spiders, orders["counts"].get("opened", 0))
             if reason := self._reason_in(orders):
                 self._told_to_close = True
                 return await spider.close(reason)
             if reason := self._limits.reached(orders["counts"]):
                 return await spider.close(reason)
             if not self.decided.is_set():
+                self._local_state = LocalState(spider.crawler)
                 self._take_jobs()
             mark = orders.get("idle", "")
             if await self._registration.unless_hurried(self._is_idle_at(mark)):
@@ -122,6 +128,7 @@ class OwnSpider(HostedSpider):
 
     async def _closing(self, reason: str) -> None:
         await super()._closing(reason)
+        self._warn_of_other_spiders()
         if self._told_to_close or self._shutting_down:
             return
         # The spider or an extension wants the crawl closed. `crawl` then ends, and can be resumed.
@@ -130,6 +137,16 @@ class OwnSpider(HostedSpider):
         job = None if self._project.launch.folder else ActionPlugin().job(stop)
         closing = open_spiders.close_all(self._runtime.store, self._job.request.run, reason, job)
         await self._registration.unless_hurried(closing)
+
+    def _warn_of_other_spiders(self) -> None:
+        if self._spiders == 1 or not self._local_state:
+            return
+        warn_once(
+            "several spiders have worked on a crawl, so the stats that each closes with, and the "
+            "monitors that read them, cover only its share; the crawl's summary has the totals"
+        )
+        if names := ", ".join(self._local_state.changed()):
+            self._registration.notes["state_not_shared"] = names[:500]
 
     def _seconds_to_idle(self) -> float:
         left = self._idle_again_at - time.monotonic()

@@ -5,9 +5,10 @@ from typing import Any, Self
 
 from scrapy.crawler import Crawler
 
+from crawlfleet.crawler.job import describe_error
 from crawlfleet.crawler.records import identity, timestamp
 from crawlfleet.crawler.scrapy.handler import BARE
-from crawlfleet.crawler.scrapy.job_state import CURRENT, JobState
+from crawlfleet.crawler.scrapy.job_state import CURRENT, ITEM_NUMBER, JobState
 from crawlfleet.crawler.scrapy.values import NotStorable
 from crawlfleet.utils.jsonio import Record
 
@@ -27,11 +28,16 @@ class PublishPipeline:
         if state is None:
             raise NotStorable("an item that no request led to belongs to no crawl")
         is_page = _is_page_record(state, item)
-        if not is_page:
-            record = _item_record(state, item)
-        else:
-            # Only a user's code can have put something into it that is not JSON.
-            record = item if self._bare else identity(state.job) | _as_json(item)
+        try:
+            if not is_page:
+                record = _item_record(state, item)
+            else:
+                # Only a user's code can have put something into it that is not JSON.
+                record = item if self._bare else identity(state.job) | _as_json(item)
+        except NotStorable as error:
+            # The project's own feeds and signal receivers may well have a use for the item.
+            state.problems.append(describe_error(error))
+            return item
         with state.fatal_errors():
             await state.runtime.sink.page(record)
         state.page_published |= is_page
@@ -47,7 +53,11 @@ def _is_page_record(state: JobState, item: object) -> bool:
 
 def _item_record(state: JobState, item: Any) -> Record:
     state.items_published += 1
-    number = f"{state.job.request.id} {state.items_published}"
+    if not (place := ITEM_NUMBER.get()):
+        state.items_numbered = place = state.items_numbered + 1
+    # A receiver of this item's signals may make another, which needs a number of its own.
+    ITEM_NUMBER.set(None)
+    number = f"{state.job.request.id} {place}"
     return {
         **identity(state.job),
         "result_id": hashlib.blake2b(number.encode(), digest_size=12).hexdigest(),

@@ -9,6 +9,7 @@ from scrapy.utils.conf import build_component_list
 from scrapy.utils.misc import load_object
 
 from crawlfleet.crawler.launch import Launch
+from crawlfleet.crawler.scrapy.kept import KeptRequests
 from crawlfleet.crawler.scrapy.loading import load_spider, project_settings
 from crawlfleet.crawler.scrapy.logs import configure_project_logs, start_log_file
 from crawlfleet.crawler.scrapy.settings import adapt_settings
@@ -79,6 +80,8 @@ class Project:
         # This process does the add-on's work, for a project that has it as well.
         crawler.settings["ADDONS"].set("crawlfleet.Addon", None, "cmdline")
         settings = adapt_settings(crawler.settings, self.spider, self._given)
+        if self.launch.alone:
+            crawler.settings["EXTENSIONS"].set(KeptRequests, 0, "cmdline")
         if self.launch.spec:
             crawler.settings.update(_REACTOR, "cmdline")
         return crawler, settings

@@ -76,7 +76,7 @@ class Registration:
     async def leave(self, *, failed: bool) -> None:
         self._leaving.set()
         if self._thread:
-            await asyncio.to_thread(self._thread.join)
+            await asyncio.to_thread(self._thread.join, _HURRIED_SECONDS if self.hurried else None)
         await self.report(leaving=True, failed=failed)
 
     async def _send(self, store: Store, leaving: bool, failed: bool) -> SpiderOrders:

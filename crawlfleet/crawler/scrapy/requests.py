@@ -1,8 +1,8 @@
 """A queued request as a Scrapy request, and a Scrapy request's fields as a stored payload."""
 
 import inspect
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 from scrapy import Request, Spider
 from scrapy.spiders import SitemapSpider
@@ -12,7 +12,7 @@ from crawlfleet.crawler.config import referer_for
 from crawlfleet.crawler.job import Job
 from crawlfleet.crawler.scrapy.crawl_meta import add_crawl_meta, without_crawl_meta
 from crawlfleet.crawler.scrapy.handler import BARE
-from crawlfleet.crawler.scrapy.values import NotStorable, load_value, store_value
+from crawlfleet.crawler.scrapy.values import NotStorable, load_value, loaded_class, store_value
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.utils.jsonio import Record
 
@@ -27,10 +27,15 @@ _LINK_META = (
 _LINK_HEADERS = (b"Referer", b"Cookie", b"If-None-Match", b"If-Modified-Since")
 
 
-def to_request(job: Job, spider: Spider) -> Request:
-    """Raises NotStorable if this spider lacks something that the payload names."""
+def to_request(job: Job, spider: Spider, marks: Sequence[str] = ()) -> Request:
+    """Raises NotStorable if this spider lacks something that the payload names.
+
+    `marks` are keys of the payload that are no part of the request.
+    """
     queued = job.request
     fields = _load(queued.payload, spider) if queued.payload else {}
+    for mark in marks:
+        fields.pop(mark, None)
     if (seed := fields.pop("seed", False)) or job.config.sends_body(queued):
         fields |= {"method": job.options.method, "body": job.options.body}
         if isinstance(spider, SitemapSpider):
@@ -48,7 +53,8 @@ def to_request(job: Job, spider: Spider) -> Request:
             fields.setdefault("headers", {})["Referer"] = referer
     if not spider.settings[BARE]:
         add_crawl_meta(job, fields.setdefault("meta", {}), seed=seed)
-    return Request(queued.url + fields.pop("fragment", ""), **fields)
+    url = queued.url + fields.pop("fragment", "")
+    return _of_subclass(url, fields) if "class" in fields else Request(url, **fields)
 
 
 def to_payload(request: Request, spider: Spider) -> Record:
@@ -65,6 +71,11 @@ def to_payload(request: Request, spider: Spider) -> Record:
     fields["headers"] = _as_text(dict(dict.items(request.headers)))
     for role in ("callback", "errback"):
         fields[role] = (method := getattr(request, role)) and _name_of(method, role, spider)
+    if (kind := type(request)) is not Request:
+        fields["class"] = f"{kind.__module__}:{kind.__qualname__}"
+        if loaded_class(fields["class"]) is not kind:
+            raise NotStorable(f"the class {kind.__name__} must be at the top level of a module")
+        fields["attributes"] = _own_attributes(request)
     return _stored(fields)
 
 
@@ -77,6 +88,24 @@ def to_link_payload(job: Job, request: Request) -> Record | None:
         if name not in _LINK_HEADERS and values != job.config.default_headers.get(name)
     }
     return without_crawl_meta(job, _stored({"meta": meta, "headers": _as_text(headers)})) or None
+
+
+def _own_attributes(request: Request) -> Record:
+    """Those that a subclass has added, in its `__dict__` or its slots."""
+    in_dict, in_slots = cast(tuple[Record | None, Record], object.__getstate__(request))
+    return (in_dict or {}) | {k: v for k, v in in_slots.items() if k not in Request.__slots__}
+
+
+def _of_subclass(url: str, fields: Record) -> Request:
+    """The subclass's constructor has done its work once, and may need arguments that are gone."""
+    kind, attributes = loaded_class(name := fields.pop("class")), fields.pop("attributes", {})
+    if not kind or not issubclass(kind, Request):
+        raise NotStorable(f"the request class {name} is not loaded in this crawler")
+    request = kind.__new__(kind)
+    Request.__init__(request, url, **fields)
+    for attribute, value in attributes.items():
+        object.__setattr__(request, attribute, value)
+    return request
 
 
 def _stored(fields: Record) -> Record:

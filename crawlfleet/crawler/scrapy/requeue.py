@@ -7,11 +7,11 @@ from scrapy import Request, Spider
 from crawlfleet.crawler.fetch.redirects import follow_redirect, hop_to
 from crawlfleet.crawler.fetch.retries import retry
 from crawlfleet.crawler.job import Failed, Job, Outcome, Skipped
-from crawlfleet.crawler.scrapy.crawl_meta import without_crawl_meta
 from crawlfleet.crawler.scrapy.duplicates import DuplicateFilter
 from crawlfleet.crawler.scrapy.job_state import JobState
+from crawlfleet.crawler.scrapy.payloads import Payloads
 from crawlfleet.crawler.scrapy.proxies import forget_environment_proxy
-from crawlfleet.crawler.scrapy.requests import to_link_payload, to_payload
+from crawlfleet.crawler.scrapy.requests import to_link_payload
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.web.cookies import cookie_mark, cookie_names_mark
 from crawlfleet.web.urls import resolve
@@ -68,7 +68,7 @@ def _with_changes(
             and job.config.lacks_tls(job.request, queued.url)
         ):
             request = request.replace(method="GET", body=b"")
-        return replace(queued, payload=without_crawl_meta(job, to_payload(request, spider)))
+        return replace(queued, payload=Payloads.of(spider).make(job, request))
     # A seed's body may hold credentials, so it does not leave the seed's site, or its TLS.
     leaves = job.options.body is not None and not job.config.is_at_home(job.request, queued.url)
     becomes_get = job.config.sends_body(queued) and request.method != job.options.method.upper()

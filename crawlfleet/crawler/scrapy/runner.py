@@ -28,7 +28,8 @@ from crawlfleet.crawler.link.stages import PageStages
 from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.crawler.scrapy import hooks
 from crawlfleet.crawler.scrapy.children import admit_children
-from crawlfleet.crawler.scrapy.job_state import CURRENT, EndJob, JobState
+from crawlfleet.crawler.scrapy.job_state import CURRENT, EndJob, JobState, number_item
+from crawlfleet.crawler.scrapy.payloads import Payloads
 from crawlfleet.crawler.scrapy.proxies import proxy_for_robots
 from crawlfleet.crawler.scrapy.requests import to_request
 from crawlfleet.crawler.scrapy.requeue import requeue
@@ -56,11 +57,15 @@ class SpiderRunner:
         # The permits of the jobs whose errback Scrapy has had its chance to call.
         self._seen_by_scrapy: WeakSet[Permit] = WeakSet()
         self._items: WeakKeyDictionary[Permit, int] = WeakKeyDictionary()
+        self._payloads = crawler.get_extension(Payloads)
         self._closing = False
         self._cancel_downloads: Callable[[], None] = lambda: None
         self.start_failed = False
         hooks.around_requests(self._engine, self._enter, self._on_downloaded)
-        hooks.take_outputs_in_turn(self._engine)
+        # With no pipeline but the one that publishes, items gain little from going side by side.
+        piped = len(hooks.pipelines(self._engine)) > 1
+        at_once = crawler.settings.getint("CONCURRENT_ITEMS") if piped else 1
+        hooks.take_outputs(self._engine, at_once, number_item)
         hooks.on_request_done(self._engine, self._on_done)
         crawler.signals.connect(self._on_error, signals.spider_error)
         crawler.signals.connect(self._on_error, signals.item_error)
@@ -84,6 +89,8 @@ class SpiderRunner:
 
     def conclude(self, job: Job, outcome: Outcome) -> int:
         """The job has ended. Returns how many items it gave."""
+        if self._payloads:
+            self._payloads.forget(job)
         return self._items.pop(job.lease.permit, 0) if self._items else 0
 
     async def run(self, job: Job, headers: Headers) -> Outcome:
@@ -92,7 +99,7 @@ class SpiderRunner:
             return Again()
         if job.request.kind is Kind.START:
             return await self._run_start_requests(job)
-        request = to_request(job, self._spider)
+        request = self._request_of(job)
         dict.update(request.headers, headers)
         self._running[request] = state = self._begin(job, request)
         try:
@@ -109,13 +116,18 @@ class SpiderRunner:
             await state.done.wait()
             if request.errback:
                 self._seen_by_scrapy.add(job.lease.permit)
+            if self._payloads and self._payloads.changed_copy(job, request):
+                state.notes.append("copied_object")
             skips = await self._finish(state)
         finally:
             state.closed = True
             del self._running[request]
         match state.downloader_result:
             case Request() as successor:
-                return await requeue(state, self._spider, successor)
+                outcome = await requeue(state, self._spider, successor)
+                if self._payloads:
+                    self._payloads.replace(job, successor, outcome)
+                return outcome
             case Response() as response:
                 return await self._outcome_of_response(state, response, skips)
             case failure:
@@ -132,13 +144,18 @@ class SpiderRunner:
         if "errback" not in (job.request.payload or {}):
             return
         try:
-            request = to_request(job, self._spider)
+            request = self._request_of(job)
         except Exception:
             # That is then why the request failed, and its failure record says so.
             return
         state = self._begin(job, request)
         await hooks.call_errback(self._engine, request, scrapy_error(failed.kind, failed.message))
         await self._finish(state)
+
+    def _request_of(self, job: Job) -> Request:
+        if self._payloads:
+            return self._payloads.request_of(job, self._running)
+        return to_request(job, self._spider)
 
     def _begin(self, job: Job, request: Request | None) -> JobState:
         CURRENT.set(state := JobState(self._runtime, self._stages, job, request))

@@ -18,6 +18,7 @@ from crawlfleet.crawler.scrapy.duplicates import DuplicateFilter
 from crawlfleet.crawler.scrapy.handler import BARE, NO_DECOMPRESSION
 from crawlfleet.crawler.scrapy.limits import is_set, project_limits, stricter, with_attributes
 from crawlfleet.crawler.scrapy.middlewares import BrowserRedirectMiddleware, CrawlMiddleware
+from crawlfleet.crawler.scrapy.payloads import Payloads
 from crawlfleet.crawler.scrapy.pipeline import PublishPipeline
 from crawlfleet.crawler.scrapy.scheduler import LeasedScheduler
 from crawlfleet.crawler.scrapy.unapplied import warn_of_unapplied
@@ -33,8 +34,6 @@ _FORCED: dict[str, object] = {
     "JOBDIR": None,
     # A leased request must start at once.
     "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 2**62,
-    # `hooks.take_outputs_in_turn` handles a response's items one by one, in their order.
-    "CONCURRENT_ITEMS": 1,
 }
 # Scrapy's middlewares that give way to ours of the same job, or to nothing where crawlfleet does
 # that job elsewhere.
@@ -87,7 +86,7 @@ def adapt_settings(scrapy: ScrapySettings, spider: type[Spider], settings: Setti
         _add(
             scrapy,
             "EXTENSIONS",
-            {DuplicateFilter: 0, "scrapy.extensions.throttle.AutoThrottle": None},
+            {DuplicateFilter: 0, Payloads: 0, "scrapy.extensions.throttle.AutoThrottle": None},
         )
         _add(scrapy, "SPIDER_MIDDLEWARES", {CrawlMiddleware: 0})
     # The project's own choice of these wins. The two consoles run code for whoever connects.

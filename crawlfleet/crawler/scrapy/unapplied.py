@@ -25,7 +25,6 @@ UNAPPLIED = {
     "JOBDIR": "use `crawl --state DIR`; a cluster keeps its crawls in Redis",
     "DOWNLOADER": "the limits need crawlfleet's own; move the code to a handler or a middleware",
     "DOWNLOAD_HANDLERS_BASE": "name the handlers in DOWNLOAD_HANDLERS",
-    "CONCURRENT_ITEMS": "a response's items go one by one; CRAWLFLEET_CONCURRENCY bounds responses",
     "SCRAPER_SLOT_MAX_ACTIVE_SIZE": "CRAWLFLEET_MEMORY_MB bounds the responses in memory",
     "CONCURRENT_REQUESTS_PER_IP": "it holds by host; CRAWLFLEET_ADDRESS_RATE limits an address",
     "AUTOTHROTTLE_DEBUG": "the delay is kept in Redis; each response's meta has download_latency",

@@ -87,12 +87,17 @@ def load_value(stored: Any) -> Any:
     return item
 
 
-def _item_class(name: str) -> type | None:
-    """Only a class of items, and only from a module that the spider has already imported."""
-    from itemadapter import ItemAdapter
-
+def loaded_class(name: str) -> type | None:
+    """The class `module:name`, only from a module that the spider has already imported."""
     module, _, path = name.partition(":")
     found: Any = sys.modules.get(module)
     for part in path.split("."):
         found = getattr(found, part, None)
-    return found if isinstance(found, type) and ItemAdapter.is_item_class(found) else None
+    return found if isinstance(found, type) else None
+
+
+def _item_class(name: str) -> type | None:
+    from itemadapter import ItemAdapter
+
+    found = loaded_class(name)
+    return found if found and ItemAdapter.is_item_class(found) else None

@@ -1,0 +1,156 @@
+"""Requests that carry more than JSON: lambdas, item loaders, subclasses and shared objects."""
+
+from tests.differential.harness import Project
+from tests.differential.sites import PRODUCTS, add_shop
+from tests.support.web_server import Response
+
+HEAD = """
+class Case(scrapy.Spider):
+    name = "case"
+    start_urls = [SITE + "/list/0"]
+"""
+LAMBDAS = """
+    def parse(self, response):
+        import functools
+        for number in range(2):
+            yield response.follow(f"/product/{number}", lambda r, n=number: {"lambda": n})
+        yield response.follow("/moved", functools.partial(self.tagged, "partial"))
+        yield response.follow("/flaky", lambda r: {"retried": r.text})
+        yield response.follow("/missing", errback=lambda f: {"status": f.value.response.status})
+        yield response.follow("/product/0", lambda r: {"duplicate": True})
+
+    def tagged(self, tag, response):
+        yield {tag: response.url}
+"""
+LOADERS = """
+    def parse(self, response):
+        from scrapy.loader import ItemLoader
+        for link in response.css("a.product::attr(href)").getall():
+            loader = ItemLoader(item={}, response=response)
+            loader.add_value("link", link)
+            yield response.follow(link, self.product, meta={"loader": loader})
+
+    def product(self, response):
+        loader = response.meta["loader"]
+        loader.add_value("tags", response.css("i::text").getall(), str.strip)
+        yield loader.load_item()
+"""
+SHARED_ITEM = """
+    def parse(self, response):
+        links, item = response.css("a.product::attr(href)").getall(), {"prices": []}
+        for link in links:
+            yield response.follow(link, self.add, cb_kwargs={"item": item, "of": len(links)})
+
+    def add(self, response, item, of):
+        item["prices"].append(int(response.css("b::text").get()))
+        if len(item["prices"]) == of:
+            yield {"prices": sorted(item["prices"])}
+"""
+
+
+def test_lambdas_and_partials_work_through_redirects_retries_and_errbacks(both, site):
+    add_shop(site)
+    site.routes["/moved"] = Response(status=302, headers={"Location": "/product/5"})
+    site.routes["/flaky"] = lambda request: (
+        "at last" if sum(r.path == "/flaky" for r in site.log) > 1 else Response(status=500)
+    )
+    scrapy, ours = both.agree(Project(HEAD + LAMBDAS, shared=False))
+    assert [next(iter(item)) for item in scrapy.items] == [
+        *("lambda", "lambda", "partial", "retried", "status")
+    ]
+    assert not ours.failures
+
+
+def test_an_item_loader_passes_from_one_callback_to_the_next(both, site):
+    add_shop(site)
+    scrapy, _ = both.agree(Project(HEAD + LOADERS, shared=False))
+    assert scrapy.items[3] == {"link": ["/product/3"], "tags": ["red", "large"]}
+
+
+def test_several_requests_fill_in_one_shared_item(both, site):
+    add_shop(site)
+    scrapy, ours = both.agree(Project(HEAD + SHARED_ITEM, shared=False))
+    assert scrapy.items == [{"prices": [0, 1, 2, 3]}]
+    assert "Warning" not in ours.stderr
+
+
+def test_a_large_shared_list_in_meta_collects_every_page(both, site):
+    add_shop(site)
+    code = """
+    async def start(self):
+        self.found = [*range(100, 1100)]
+        for number in range(12):
+            yield scrapy.Request(f"{SITE}/product/{number}", meta={"found": self.found})
+
+    def parse(self, response):
+        response.meta["found"].append(response.url)
+        yield {"size": len(self.found)}
+    """
+    scrapy, _ = both.agree(Project(HEAD + code, shared=False))
+    assert [item["size"] for item in scrapy.items] == [*range(1001, 1001 + PRODUCTS)]
+
+
+def test_a_request_keeps_its_class_and_its_own_attributes(both, site):
+    site.handler = lambda request: request.body or "page"
+    code = """
+    def parse(self, response):
+        yield Signed(SITE + "/signed", self.show, key="k1")
+        yield scrapy.http.JsonRequest(SITE + "/json", self.again, data={"page": 1})
+
+    def again(self, response):
+        yield response.request.replace(data={"page": 2}, callback=self.show)
+
+    def show(self, response):
+        yield {"class": type(response.request).__name__, "text": response.text}
+
+class Signed(scrapy.Request):
+    attributes = (*scrapy.Request.attributes, "key")
+
+    def __init__(self, *args, key, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.key = key
+
+class Signer:
+    def process_request(self, request):
+        if isinstance(request, Signed) and not request.body:
+            return request.replace(method="POST", body=f"signed by {request.key}")
+    """
+    settings = {"DOWNLOADER_MIDDLEWARES": {"shop.code.Signer": 1}}
+    scrapy, *_ = both.agree(Project(HEAD + code, settings))
+    assert scrapy.items == [
+        {"class": "JsonRequest", "text": '{"page": 2}'},
+        {"class": "Signed", "text": "signed by k1"},
+    ]
+
+
+def test_an_item_that_is_no_json_still_reaches_the_projects_feed(both, site):
+    add_shop(site)
+    code = """
+    def parse(self, response):
+        yield {"raw": b"bytes"}
+    """
+    project = Project(HEAD + code, {"FEEDS": {"out/items.csv": {"format": "csv"}}})
+    ours = both.crawlfleet(project)
+    assert ours.files == both.scrapy(project).files == {"items.csv": [{"raw": "bytes"}]}
+    assert "field 'raw'" in ours.failures[0]["error"]["message"]
+
+
+def test_a_responses_items_pass_the_pipelines_side_by_side(both, site):
+    add_shop(site)
+    code = """
+    def parse(self, response):
+        yield from ({"number": number} for number in range(6))
+
+import asyncio
+
+class InThrees:
+    def open_spider(self):
+        self.barrier = asyncio.Barrier(3)
+
+    async def process_item(self, item):
+        await asyncio.wait_for(self.barrier.wait(), 10)
+        return item
+    """
+    settings = {"ITEM_PIPELINES": {"shop.code.InThrees": 1}}
+    scrapy, _ = both.agree(Project(HEAD + code, settings, shared=False))
+    assert len(scrapy.items) == 6
