@@ -165,10 +165,12 @@ def crawl(
             on_retry = _tell_retried if retry else None
             if not run_until_signal(local.run(ids, seeded, progress.show, on_retry)):
                 raise typer.Exit(143)
-        except (KeyboardInterrupt, CrawlfleetError, typer.Exit):
+        except (KeyboardInterrupt, CrawlfleetError, typer.Exit) as stop:
             progress.summarise("Stopped")
             if state and progress.totals:
                 tell("Run the same command to resume.")
+            if spider and isinstance(stop, KeyboardInterrupt):
+                tell("The spider is closing; Ctrl-C again ends it at once.")
             raise
     progress.summarise(f"Wrote {output}" if local.output.written else "Done")
     if local.was_complete and not retry:

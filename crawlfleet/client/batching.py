@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable
 
 from crawlfleet.frontier.options import LINK_SPIDER
+from crawlfleet.plugins.crawl import starts_spider
 from crawlfleet.plugins.registry import validate
 from crawlfleet.seeds.entries import Seed
 from crawlfleet.utils.errors import InvalidRequest
@@ -24,7 +25,7 @@ def crawl_of(record: Record) -> CrawlIds:
 
 
 def is_crawl(request: Record) -> bool:
-    seeded = "url" in request or "urls" in request or bool(request.get("start"))
+    seeded = "url" in request or "urls" in request or starts_spider(request)
     return seeded and "action" not in request
 
 

@@ -228,7 +228,7 @@ class Options:
         None,
         {"type": "object", "maxProperties": 100},
         "Arguments for your spider, as Scrapy's `-a`. The crawl gets "
-        "[a spider of its own](spiders.md#the-life-of-a-crawl).",
+        "[a spider of its own](spiders.md#the-life-of-a-crawl). With no URL it implies `start`.",
         secret=True,
     )
 

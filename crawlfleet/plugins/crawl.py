@@ -62,7 +62,11 @@ class CrawlPlugin(Plugin):
         if fields.get("url") is not None and fields.get("urls") is not None:
             raise InvalidRequest("urls", "cannot stand beside url; give one of them")
         _check_spider(fields)
-        if fields.get("url") is None and not any(map(fields.get, ("urls", "batch", "start"))):
+        if (
+            fields.get("url") is None
+            and not any(map(fields.get, ("urls", "batch")))
+            and not starts_spider(fields)
+        ):
             if fields.get("urls") == []:
                 raise InvalidRequest("urls", "must have at least one URL")
             raise InvalidRequest("url", "is required, unless there is urls")
@@ -96,7 +100,7 @@ class CrawlPlugin(Plugin):
             batch=fields.get("batch"),
             from_user=True,
         )
-        if fields.get("start"):
+        if starts_spider(fields):
             seeding = replace(seeding, kind=Kind.START, seeds=[SeedUrl(START_URL)])
         elif not follows_links:
             meta = {"meta": {"expires": seeding.expires}} if expires else {}
@@ -113,6 +117,14 @@ class CrawlPlugin(Plugin):
 
 # A record's seeds are read twice: to check them, and to admit them.
 _parse_seed = lru_cache(maxsize=1024)(parse_seed)
+
+
+def starts_spider(fields: Record) -> bool:
+    """Whether the request runs the spider's `start()`. `spider_args` with no URL does too."""
+    if fields.get("start") is not None:
+        return bool(fields["start"])
+    has_urls = fields.get("url") is not None or fields.get("urls")
+    return fields.get("spider_args") is not None and not has_urls
 
 
 def _check_spider(fields: Record) -> None:

@@ -7,9 +7,10 @@ import sys
 import pytest
 
 from crawlfleet import Client
+from tests.differential.cluster import CRAWLER, Cluster
 from tests.differential.harness import Project, witnessed
 from tests.differential.sites import SHOP_SPIDER, add_shop
-from tests.support.fleet import CRAWLFLEET
+from tests.differential.snippets import WITH_IDLE
 from tests.support.processes import wait_for
 
 PIPELINE = """
@@ -40,37 +41,6 @@ SETTINGS = {
     "FEEDS": {"out/items.json": {"format": "json"}},
 }
 SHOP = Project(SHOP_SPIDER + PIPELINE, SETTINGS)
-CRAWLER = [*CRAWLFLEET, "crawler", "--spider", "case"]
-
-
-class Cluster:
-    """A fleet whose crawlers run one project, all in the same folder."""
-
-    def __init__(self, fleet, both, project):
-        self.fleet, self.folder = fleet, both.write(project)
-        self._env = both.environment(project, self.folder) | fleet.env
-
-    def add_crawler(self, command=CRAWLER):
-        log = self.fleet.directory / f"{len(self.fleet.processes)}-crawler.log"
-        with log.open("wb") as file:
-            process = subprocess.Popen(command, cwd=self.folder, env=self._env, stderr=file)
-        self.fleet.processes.append(process)
-        return process
-
-    def start(self, crawlid, **fields):
-        ids = {"appid": "app", "crawlid": crawlid, "spiderid": "case"}
-        self.fleet.send(ids | {"start": True} | fields)
-
-    def event(self, crawlid, action="finished"):
-        return wait_for(lambda: self.fleet.of_action(action, crawlid=crawlid))[0]
-
-    def feeds(self, crawlid=""):
-        paths = (self.folder / "out").glob(f"items-{crawlid}*.json")
-        return [json.loads(path.read_text()) for path in paths]
-
-    @property
-    def reasons(self):
-        return [event["reason"] for event in witnessed(self.folder) if "reason" in event]
 
 
 @pytest.fixture
@@ -85,7 +55,7 @@ def test_each_crawl_has_its_own_spider_which_has_closed_at_finished(make, site):
     cluster.add_crawler()
     cluster.start("one", spider_args={"tag": "red"})
     with Client(**dict(cluster.fleet.settings)) as client:
-        crawl = client.crawl(appid="app", crawlid="two", spiderid="case", start=True)
+        crawl = client.crawl(appid="app", crawlid="two", spiderid="case", spider_args={})
         assert len(list(crawl.pages(timeout=60))) == 12
 
     for crawlid, tag in (("one", "red"), ("two", None)):
@@ -164,19 +134,13 @@ def test_closespider_and_stop_end_one_crawl_and_the_crawler_goes_on(make, site):
 
 def test_a_spider_that_waits_for_more_is_opened_again_when_its_crawler_is_replaced(make):
     waiting = """
-    @classmethod
-    def from_crawler(cls, crawler):
-        spider = super().from_crawler(crawler)
-        crawler.signals.connect(spider.idle, scrapy.signals.spider_idle)
-        return spider
-
     def idle(self):
         import os
         open("idle", "w").close()
         if not os.path.exists("enough"):
             raise scrapy.exceptions.DontCloseSpider
     """
-    cluster = make(Project(SHOP_SPIDER + waiting))
+    cluster = make(Project(SHOP_SPIDER + WITH_IDLE + waiting))
     first = cluster.add_crawler()
     cluster.start("waits")
     wait_for((cluster.folder / "idle").exists)
@@ -216,3 +180,29 @@ def test_scrapy_fetch_stays_local_in_a_project_that_has_the_add_on(both, site):
     env = both.environment(project, folder) | {"CRAWLFLEET_REDIS_URL": f"unix://{folder}/none"}
     fetch = [sys.executable, "-m", "scrapy", "fetch", both.origin + "/product/3"]
     assert b"Product 3" in subprocess.check_output(fetch, cwd=folder, env=env, timeout=60)
+
+
+def test_a_crawls_stats_count_only_its_own_errors_and_its_spider_is_let_go(make):
+    code = """
+    def product(self, response):
+        if getattr(self, "noisy", False):
+            self.logger.error("noise")
+
+    async def start(self):
+        import gc
+        gc.collect()
+        yield {"spiders": len(scrapy.utils.trackref.live_refs[Case])}
+        yield scrapy.Request(self.start_urls[0])
+    """
+    cluster = make(Project(SHOP_SPIDER + code))
+    cluster.add_crawler()
+    cluster.start("noisy", spider_args={"noisy": True})
+    cluster.start("quiet")
+    cluster.event("noisy"), cluster.event("quiet")
+    closings = [event for event in witnessed(cluster.folder) if "reason" in event]
+    assert sorted(c["stats"].get("log_count/ERROR", 0) for c in closings) == [0, 12]
+    for number in range(6):
+        cluster.start(f"later{number}")
+        cluster.event(f"later{number}")
+    # The next spider may open while the one before it is still being put away.
+    assert [e["item"]["spiders"] for e in witnessed(cluster.folder) if "item" in e][-1] <= 2

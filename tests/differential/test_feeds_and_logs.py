@@ -108,3 +108,21 @@ def test_log_enabled_false_silences_scrapy(both, site):
     scrapy, ours = both.agree(Project(SHOP_SPIDER, {"LOG_ENABLED": False}, shared=False))
     assert scrapy.stderr == ""
     assert [line.split()[0] for line in ours.stderr.splitlines()] == ["Wrote", "Pages"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["-a", "secret"], "bad -a (number 1): write it as NAME=VALUE"),
+        (["-s", "FEEDS=items.json"], "takes a JSON object"),
+        (["-s", "LOG_FILE=no/such/folder.log"], "LOG_FILE: cannot write"),
+        (["-s", "LOG_LEVEL=LOUD"], "bad LOG_ setting"),
+        (["-s", 'ITEM_PIPELINES={"no.Such": 1}'], "cannot start: ModuleNotFoundError"),
+        (["--spider", "cas"], "this project's spiders are case"),
+        (["--spider", "", "-a", "a=1", "--urls", "scrapy.cfg"], "name one with --spider"),
+    ],
+)
+def test_a_bad_flag_is_a_usage_error_that_names_the_cause(both, flags, cause):
+    run = both.crawlfleet(Project(SHOP_SPIDER), *flags)
+    assert (run.exit_code, "Traceback" in run.stderr, run.log) == (2, False, [])
+    assert cause in run.stderr

@@ -4,15 +4,9 @@ import pytest
 
 from tests.differential.harness import Project
 from tests.differential.sites import PRODUCTS, SHOP_SPIDER, add_shop
+from tests.differential.snippets import WITH_IDLE
 from tests.support.web_server import Response
 
-WITH_IDLE = """
-    @classmethod
-    def from_crawler(cls, crawler, *args, **kwargs):
-        spider = super().from_crawler(crawler, *args, **kwargs)
-        crawler.signals.connect(spider.idle, scrapy.signals.spider_idle)
-        return spider
-"""
 CHAIN = """
 class Case(scrapy.Spider):
     name = "case"
@@ -157,3 +151,14 @@ class Upload:
     scrapy, ours = both.agree(Project(SHOP_SPIDER + pipeline, settings, shared=False))
     assert scrapy.files == {"uploaded": b"12"}
     assert "spider_lost" not in ours.stderr
+
+
+def test_a_crawl_that_a_closespider_setting_has_ended_can_be_resumed(both, site):
+    site.handler = lambda request: "page"
+    state = ["--state", str(both.write(Project("")) / "state")]
+    project = Project(CHAIN, {"CLOSESPIDER_ITEMCOUNT": 5})
+    first, second = (both.crawlfleet(project, *state) for _ in range(2))
+    assert "run the same command to resume" in first.stderr
+    numbers = sorted(item["number"] for item in first.items + second.items)
+    assert numbers == [*range(len(numbers))]
+    assert min(len(first.items), len(second.items)) >= 5

@@ -57,6 +57,10 @@ def test_scrapy_poet_injects_page_objects_that_make_requests_of_their_own(both, 
 def test_spidermon_validates_items_and_its_monitors_give_the_same_verdicts(both, site):
     add_shop(site)
     code = """
+    async def start(self):
+        self.logger.error("one error is allowed")
+        yield scrapy.Request(self.start_urls[0])
+
 import json, pathlib
 from spidermon import MonitorSuite
 from spidermon.contrib.scrapy import monitors
@@ -85,7 +89,7 @@ class Suite(MonitorSuite):
         "SPIDERMON_VALIDATION_DROP_ITEMS_WITH_ERRORS": True,
         "SPIDERMON_SPIDER_CLOSE_MONITORS": ["shop.code.Suite"],
         "SPIDERMON_MIN_ITEMS": PRODUCTS - 1,
-        "SPIDERMON_MAX_ERRORS": 0,
+        "SPIDERMON_MAX_ERRORS": 1,
         "SPIDERMON_MAX_ITEM_VALIDATION_ERRORS": 0,
     }
     scrapy, _ = both.agree(Project(SHOP_SPIDER + code, settings, needs=["spidermon"], shared=False))

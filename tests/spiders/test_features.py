@@ -42,7 +42,7 @@ def test_an_ordinary_spider_runs_unchanged(site, env, tmp_path):
         "/flaky": lambda request: next(flaky),
         "/torn": "<p><meta",
     }
-    records = crawl("Features", env=env, cwd=tmp_path)
+    records = crawl("Features", "--state", "state", env=env, cwd=tmp_path)
 
     items = sorted((r["item"]["case"], r["item"]["value"]) for r in records if "item" in r)
     assert items == [

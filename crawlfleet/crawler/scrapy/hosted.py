@@ -15,6 +15,7 @@ from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.crawler.scrapy import hooks
 from crawlfleet.crawler.scrapy.feeds import give_feeds_own_names
 from crawlfleet.crawler.scrapy.job_state import JobState
+from crawlfleet.crawler.scrapy.logs import count_only_own_messages
 from crawlfleet.crawler.scrapy.open_spider import OpenSpider
 from crawlfleet.crawler.scrapy.project import Project
 from crawlfleet.crawler.scrapy.runner import SpiderRunner
@@ -83,6 +84,7 @@ class HostedSpider(ABC):
             self.failure = Failed("spider_error", problem + describe_error(error))
             return False
         self._is_open = True
+        count_only_own_messages(crawler)
         return True
 
     def _take_jobs(self) -> None:

@@ -2,6 +2,8 @@
 
 import logging
 
+from scrapy.crawler import Crawler
+from scrapy.extensions.logcount import LogCount
 from scrapy.settings import Settings as ScrapySettings
 from scrapy.utils.log import TopLevelFormatter, configure_logging, log_scrapy_info
 
@@ -14,6 +16,7 @@ _CHOICES = (
 )
 # Libraries that crawlfleet uses, and whose routine messages do not belong in a project's log.
 _OURS = ("kafka", "redis", "asyncio")
+_is_ours = logging.Filter("crawlfleet").filter
 
 
 def start_log_file(scrapy: ScrapySettings) -> None:
@@ -36,19 +39,29 @@ def configure_project_logs(scrapy: ScrapySettings, settings: Settings, spider: s
     for name in _OURS:
         logging.getLogger(name).setLevel(max(logging.root.level, logging.INFO))
     configure_logging({"LOG_INSTALL_ROOT_HANDLER": False, "LOG_STDOUT": scrapy["LOG_STDOUT"]})
-    is_ours = logging.Filter("crawlfleet").filter
     for own in own_handlers:
-        own.addFilter(is_ours)
+        own.addFilter(_is_ours)
     if not scrapy.getbool("LOG_INSTALL_ROOT_HANDLER"):
         return
     handler = _project_handler(scrapy)
     if not scrapy["LOG_FILE"]:
-        handler.addFilter(lambda record: not is_ours(record))
+        handler.addFilter(lambda record: not _is_ours(record))
         if settings.log_format == "json" and own_handlers:
             handler.setFormatter(own_handlers[0].formatter)
     logging.root.setLevel(logging.NOTSET)
     logging.root.addHandler(handler)
     log_scrapy_info(scrapy)
+
+
+def count_only_own_messages(crawler: Crawler) -> None:
+    """Keep other crawls' messages and our warnings out of an open spider's `log_count` stats."""
+
+    def is_own(record: logging.LogRecord) -> bool:
+        of_spider = getattr(record, "spider", crawler.spider) is crawler.spider
+        return of_spider and (record.levelno > logging.WARNING or not _is_ours(record))
+
+    if (counter := crawler.get_extension(LogCount)) and counter.handler:
+        counter.handler.addFilter(is_own)
 
 
 def _own_handlers() -> list[logging.Handler]:
