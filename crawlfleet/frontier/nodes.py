@@ -7,7 +7,10 @@ import secrets
 import socket
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
-from typing import Literal, NoReturn, TypedDict
+from typing import Literal, NoReturn
+
+# The REST service gives these to pydantic, which refuses typing's own before Python 3.12.
+from typing_extensions import TypedDict
 
 from crawlfleet.frontier import calls
 from crawlfleet.frontier.call_types import Policy
