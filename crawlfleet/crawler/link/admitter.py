@@ -1,5 +1,6 @@
 """Puts the links that the link spider finds into the frontier."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from crawlfleet.utils.settings import Settings
 from crawlfleet.web.document import Link
 
 REMEMBERED_LINKS = 100_000
+# Other fetches get a turn after work on this many links of one page.
+LINKS_PER_TURN = 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +76,9 @@ class LinkAdmitter:
     ) -> int:
         """Returns how many were queued. With `capped`, they count toward `domain_max_pages`."""
         levels: defaultdict[int, list[Item]] = defaultdict(list)
-        for link in links:
+        for number, link in enumerate(links, 1):
+            if number % LINKS_PER_TURN == 0:
+                await asyncio.sleep(0)
             levels[link.demotion].append(self._admission.item(link.request, link.refusal))
         cap, queued = job.options.domain_max_pages if capped else 0, 0
         for demotion, items in sorted(levels.items()):

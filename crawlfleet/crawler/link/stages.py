@@ -10,6 +10,7 @@ from parsel import Selector
 
 from crawlfleet.crawler.config import CrawlConfig, Headers
 from crawlfleet.crawler.job import Job
+from crawlfleet.crawler.link.admitter import LINKS_PER_TURN
 from crawlfleet.crawler.link.depth_limit import DepthLimit
 from crawlfleet.crawler.link.incremental import Incremental
 from crawlfleet.crawler.link.links import FollowLinks
@@ -70,6 +71,8 @@ class PageStages:
         skips: Counter[str] = Counter()
         results = []
         for stage in stages:
+            if len(page.links) > LINKS_PER_TURN:
+                await asyncio.sleep(0)
             results.append(result := await stage.process(page))
             record.update(result.fields)
             if result.skips:

@@ -5,12 +5,13 @@ is a view of its page. Doubtful links are fetched last, and only they are ever s
 pages like them have been stale.
 """
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from crawlfleet.crawler.job import Job
-from crawlfleet.crawler.link.admitter import NewLink
+from crawlfleet.crawler.link.admitter import LINKS_PER_TURN, NewLink
 from crawlfleet.crawler.link.page import FetchedPage
 from crawlfleet.crawler.link.stage import (
     NOTHING_TO_ADD,
@@ -135,6 +136,8 @@ class TrapDefence(PageStage):
             if request.view or request.nofollow:
                 rank = Rank.VIEW if request.view else Rank.UNPROMISING
             links.append(NewLink(request, refusal, link.demotion + demotions[rank]))
+            if len(links) % LINKS_PER_TURN == 0:
+                await asyncio.sleep(0)
         return links
 
     def _mark_links(
