@@ -135,8 +135,12 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", default=list(CASES), choices=CASES)
     names, verdicts = parser.parse_args().cases, Verdicts()
     with ThreadPoolExecutor(len(names)) as pool:
-        results = list(pool.map(lambda name: CASES[name](), names))
-    for name, (expected, found) in zip(names, results, strict=True):
+        runs = {name: pool.submit(CASES[name]) for name in names}
+    for name, run in runs.items():
+        if error := run.exception():
+            verdicts.report(name, f"broke down: {error!r}", False)
+            continue
+        expected, found = run.result()
         verdicts.report(name, f"{dict(found)} of {expected}", found == {200: expected})
     verdicts.exit()
 

@@ -123,6 +123,7 @@ class HttpClient:
                 connection.close()
         if forwarder and reply.status == 407:
             raise forwarder.refusal(reply.status)
+        reply.forwarded = forwarder is not None
         return reply
 
     async def close(self) -> None:

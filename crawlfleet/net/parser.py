@@ -41,6 +41,8 @@ class Reply:
     """From sending the request to the reply's first byte."""
     large_body: LargeBody | None = None
     """In place of `body`, if that is large and the client has an allowance. Close it."""
+    forwarded: bool = False
+    """A proxy has passed it on, and may have made it by itself."""
 
 
 class Watcher(Protocol):

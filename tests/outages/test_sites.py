@@ -56,6 +56,19 @@ async def test_a_gateways_errors_are_not_stored_though_it_serves_robots_txt(
     assert len(cluster.pages) == 12 and keeps_to(site.log, "50/1")
 
 
+async def test_a_proxys_500_for_a_site_that_it_cannot_reach_is_not_stored(
+    make_cluster, site, proxy
+):
+    proxy.unreachable_status = 500
+    site.routes["/broken"] = Response(status=500)
+    cluster = await make_cluster(proxies=[proxy.url])
+    await cluster.crawl(site.url(), crawlid="earlier")
+    with site.stopped():
+        await cluster.feed([*urls(site, 9), site.url("/broken")])
+        await awaited(cluster, "site")
+    assert outcome(await cluster.finished()) == ({"200": 9, "500": 1}, {})
+
+
 async def test_a_site_that_is_down_gets_few_requests(make_cluster, site):
     cluster = await make_cluster(2)
     fail_after(site, 5, Response(status=502))

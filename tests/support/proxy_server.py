@@ -14,6 +14,7 @@ class ProxyServer(BackgroundServer):
         self.port = port
         self.credentials = credentials
         self.hangs_up = False
+        self.unreachable_status = 502
         self.log: list[Request] = []
 
     async def listen(self) -> asyncio.Server:
@@ -39,7 +40,7 @@ class ProxyServer(BackgroundServer):
             try:
                 from_site, to_site = await asyncio.open_connection(host, target.port)
             except OSError:
-                writer.write(Response(status=502).encode(request.method))
+                writer.write(Response(status=self.unreachable_status).encode(request.method))
                 return
             with serving(to_site):
                 if tunnel:

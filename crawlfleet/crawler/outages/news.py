@@ -16,7 +16,8 @@ def trouble_in(result: Reply | FetchError) -> ErrorInfo | None:
         # An error of a project's handler that is none of Scrapy's says nothing about the site.
         possible = result.retry and result.kind != "handler"
         return {"kind": result.kind, "message": result.message} if possible else None
-    if result.status in GATEWAY_STATUSES:
+    # Some proxies, such as tinyproxy, answer 500 for a site that they cannot reach.
+    if result.status in GATEWAY_STATUSES or (result.status == 500 and result.forwarded):
         return {"kind": "unavailable", "message": f"the site keeps answering {result.status}"}
     return None
 
