@@ -41,8 +41,12 @@ async def run_crawler(
     if launch:
         from crawlfleet.crawler.scrapy.project import Project
 
-        with twisted_reactor():
-            return await serve_project(Project.load(launch, settings), store, sink, overflow)
+        with twisted_reactor() as reactor:
+            project = Project.load(launch, settings)
+            reactor.suggestThreadPoolSize(
+                project.scrapy_settings.getint("REACTOR_THREADPOOL_MAXSIZE")
+            )
+            return await serve_project(project, store, sink, overflow)
 
     async def serve_bare(crawler: Crawler, adapted: Settings) -> None:
         _tune_garbage_collector()

@@ -15,14 +15,17 @@ NAMES = ("chromium", "chromium-browser", "google-chrome")
 FLAGS = ("--disable-gpu", "--disable-quic", "--no-proxy-server")
 
 
-def find_chromium() -> str:
+def find_chromium(*, headless_shell: bool = False) -> str:
     """From PATH. Only in CI, whose machine is thrown away, is Debian's package installed."""
-    if not _on_path() and os.environ.get("CI") == "true" and shutil.which("apt-get"):
+    names = ("chromium-headless-shell",) if headless_shell else NAMES
+    if not _on_path(names) and os.environ.get("CI") == "true" and shutil.which("apt-get"):
         apt = [*([] if os.geteuid() == 0 else ["sudo", "-n"]), "apt-get", "-qq"]
         subprocess.run([*apt, "update"], check=False)
-        install = ["install", "-y", "--no-install-recommends", "chromium"]
+        install = ["install", "-y", "--no-install-recommends", names[0]]
         subprocess.run([*apt, "-o", "DPkg::Lock::Timeout=120", *install], check=False)
-    return _on_path() or unavailable("no Chromium is on PATH; try `apt-get install chromium`")
+    return _on_path(names) or unavailable(
+        f"no Chromium is on PATH; try `apt-get install {names[0]}`"
+    )
 
 
 @contextmanager
@@ -34,5 +37,5 @@ def open_browser(path: str) -> Iterator[Browser]:
         yield browser
 
 
-def _on_path() -> str | None:
-    return next(filter(None, map(shutil.which, NAMES)), None)
+def _on_path(names: tuple[str, ...]) -> str | None:
+    return next(filter(None, map(shutil.which, names)), None)

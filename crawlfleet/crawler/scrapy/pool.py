@@ -14,6 +14,8 @@ from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.crawler.scrapy.hosted import HostedSpider, LongLivedSpider
 from crawlfleet.crawler.scrapy.own_spider import OwnSpider
 from crawlfleet.crawler.scrapy.project import Project
+from crawlfleet.crawler.scrapy import hooks
+from crawlfleet.crawler.scrapy.redis_key import has_redis_key, watch_key
 from crawlfleet.crawler.scrapy.runner import SpiderRunner
 from crawlfleet.frontier import open_spiders, wakeups
 from crawlfleet.utils import jsonio
@@ -54,7 +56,8 @@ class SpiderPool:
         """Returns when the long-lived spider has closed itself. Raises what stops the crawler."""
         channel = open_spiders.channel(self._project.spider.name)
         listening = wakeups.listen(self._runtime.store, channel, self._wake)
-        await first_of(outlive(self._ended), listening)
+        reads_key = has_redis_key(self._project.spider) and not self._project.launch.folder
+        await first_of(outlive(self._ended), listening, *([self._watch_key()] if reads_key else []))
 
     async def close(self) -> None:
         """Close every spider, and wait for their pipelines and feeds."""
@@ -102,6 +105,19 @@ class SpiderPool:
         runner = self._runners.get(asyncio.current_task())
         return runner.conclude(job, outcome) if runner else 0
 
+    async def _watch_key(self) -> None:
+        """A scrapy-redis spider opens at once, since only it knows its key."""
+        if not (runner := self._given):
+            spider = self._open.get(None) or self._keep(
+                None, LongLivedSpider(self._runtime, self._stages, self._project)
+            )
+            await spider.decided.wait()
+            runner = spider.runner
+        if runner:
+            await watch_key(self._runtime, runner.spider)
+            hooks.close_soon(runner.spider.crawler.engine, "finished")
+        await outlive(self._ended)
+
     def _key(self, job: Job) -> Hashable:
         """None for the long-lived spider. Under `crawl` there is one crawl, which has its own."""
         options = job.options
@@ -119,6 +135,9 @@ class SpiderPool:
             spider = OwnSpider(*parts, job, first=not self._open)
         else:
             return None
+        return self._keep(key, spider)
+
+    def _keep(self, key: Hashable, spider: HostedSpider) -> HostedSpider:
         self._open[key] = spider
         self._lives.add(life := asyncio.create_task(self._live(key, spider)))
         life.add_done_callback(self._lives.discard)

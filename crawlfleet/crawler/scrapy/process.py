@@ -33,7 +33,7 @@ async def run_bare(settings: Settings, serve: Serve) -> None:
 
 
 @contextmanager
-def twisted_reactor() -> Iterator[None]:
+def twisted_reactor() -> Iterator[Any]:
     """Twisted's reactor on the running loop, for a project's timers and threads."""
     asyncioreactor.install(asyncio.get_running_loop())  # type: ignore[no-untyped-call]
     from twisted.internet import reactor
@@ -41,7 +41,7 @@ def twisted_reactor() -> Iterator[None]:
     running: Any = reactor
     running.startRunning(installSignalHandlers=False)
     try:
-        yield
+        yield running
     finally:
         if running.threadpool:
             running.threadpool.stop()

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from weakref import WeakKeyDictionary, WeakSet
 
-from scrapy import Request, signals
+from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider, IgnoreRequest, StopDownload
 from scrapy.http import Response
@@ -31,6 +31,7 @@ from crawlfleet.crawler.scrapy.children import admit_children
 from crawlfleet.crawler.scrapy.job_state import CURRENT, EndJob, JobState, number_item
 from crawlfleet.crawler.scrapy.payloads import Payloads
 from crawlfleet.crawler.scrapy.proxies import proxy_for_robots
+from crawlfleet.crawler.scrapy.redis_key import READS_KEY, pushed_requests
 from crawlfleet.crawler.scrapy.requests import to_request
 from crawlfleet.crawler.scrapy.requeue import requeue
 from crawlfleet.crawler.scrapy.responses import scrapy_error
@@ -69,6 +70,10 @@ class SpiderRunner:
         hooks.on_request_done(self._engine, self._on_done)
         crawler.signals.connect(self._on_error, signals.spider_error)
         crawler.signals.connect(self._on_error, signals.item_error)
+
+    @property
+    def spider(self) -> Spider:
+        return self._spider
 
     def track_downloads(self) -> None:
         """So that `wind_down` can abandon them."""
@@ -217,7 +222,11 @@ class SpiderRunner:
     async def _read_start(self, state: JobState) -> bool:
         """False if the spider began to close before the end."""
         try:
-            async for output in await hooks.start_outputs(self._engine):
+            if READS_KEY in (state.job.request.payload or {}):
+                outputs = pushed_requests(self._spider, state.problems)
+            else:
+                outputs = await hooks.start_outputs(self._engine)
+            async for output in outputs:
                 if self._closing:
                     return False
                 if isinstance(output, Request):

@@ -41,7 +41,7 @@ _REPLACED: dict[str, object] = {
     _REDIRECTS: BrowserRedirectMiddleware,
     _DOWNLOADER + "cookies.CookiesMiddleware": SharedCookiesMiddleware,
     _COMPRESSION: None,
-    _ROBOTS: None,
+    _ROBOTS: "crawlfleet.crawler.scrapy.robots.UnqueuedRobotsMiddleware",
 }
 _NO_ROBOTS = "CRAWLFLEET_NO_ROBOTS"
 # The settings that say that the project has switched one of these off.

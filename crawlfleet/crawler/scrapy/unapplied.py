@@ -22,6 +22,12 @@ UNAPPLIED = {
         "REDIRECT_PRIORITY_ADJUST RETRY_PRIORITY_ADJUST",
         "a redirect or retry keeps its request's priority; CRAWLFLEET_RETRY_SECONDS delays a retry",
     ),
+    **_each(
+        "SCHEDULER_PERSIST SCHEDULER_FLUSH_ON_START SCHEDULER_IDLE_BEFORE_CLOSE "
+        "SCHEDULER_QUEUE_CLASS SCHEDULER_QUEUE_KEY SCHEDULER_DUPEFILTER_KEY SCHEDULER_SERIALIZER",
+        "crawlfleet's queues and seen set replace scrapy-redis's; a cluster keeps them for "
+        "RETENTION_SECONDS, and `crawl` with --state DIR",
+    ),
     "JOBDIR": "use `crawl --state DIR`; a cluster keeps its crawls in Redis",
     "DOWNLOADER": "the limits need crawlfleet's own; move the code to a handler or a middleware",
     "DOWNLOAD_HANDLERS_BASE": "name the handlers in DOWNLOAD_HANDLERS",
