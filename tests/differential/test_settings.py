@@ -56,7 +56,8 @@ def test_what_scrapy_reads_is_read_here_too_or_warned_of(both, site):
     warned = unapplied.UNAPPLIED | unapplied.ONLY_WITH_HANDLERS | unapplied.ONLY_IF_ENABLED
     assert len(theirs) > 100
     assert theirs - ours - warned.keys() - NO_CRAWL == set()
-    assert APPLIED - ours == set()
+    # As in Scrapy, LOG_FILE takes the place of this one.
+    assert APPLIED - ours == {"LOG_ENABLED"}
 
 
 @pytest.mark.quick

@@ -31,6 +31,8 @@ class WholeDownload:
         self._context = copy_context()
         self.max_bytes = self._size("download_maxsize")
         self._warn_bytes = self._size("download_warnsize")
+        usual = crawler.settings.getbool("DOWNLOAD_FAIL_ON_DATALOSS")
+        self._fails_on_data_loss = request.meta.get("download_fail_on_dataloss", usual)
         self._expected = self._received = 0
         self.stop: StopDownload | None = None
         """What a signal's receiver raised to end the download."""
@@ -56,7 +58,7 @@ class WholeDownload:
         if reply.truncated and len(reply.body) >= self.max_bytes:
             # Scrapy raises another type for a body that grows too large as it is decompressed.
             raise FetchError("too_large", too_large, retry=False) from IgnoreRequest(too_large)
-        if reply.truncated and self._fails_on_data_loss(reply):
+        if reply.truncated and self._fails_on_data_loss and not _handler_allows_loss(reply):
             message = "the body broke off; DOWNLOAD_FAIL_ON_DATALOSS = False passes on what came"
             raise FetchError("data_loss", message, retry=True)
         if len(reply.body) > self._warn_bytes and not isinstance(reply, HandlerReply):
@@ -64,17 +66,6 @@ class WholeDownload:
                 "received %d bytes for %s, which is larger than the download warn size (%d)",
                 *(len(reply.body), self._request, self._warn_bytes),
             )
-
-    def _fails_on_data_loss(self, reply: Reply) -> bool:
-        if (
-            isinstance(reply, HandlerReply)
-            and reply.response
-            and "dataloss" in reply.response.flags
-        ):
-            # The project's handler has applied the setting itself.
-            return False
-        usual = self._crawler.settings.getbool("DOWNLOAD_FAIL_ON_DATALOSS")
-        return bool(self._request.meta.get("download_fail_on_dataloss", usual))
 
     def _size(self, name: str) -> int:
         """From `meta`, else the spider's attribute, else the setting. 0 is no limit."""
@@ -87,3 +78,9 @@ class WholeDownload:
         for _, result in self._context.run(crawler.signals.send_catch_log, signal, **arguments):
             if isinstance(result, Failure) and isinstance(result.value, StopDownload):
                 self.stop = result.value
+
+
+def _handler_allows_loss(reply: Reply) -> bool:
+    """A project's handler applies the setting itself."""
+    response = reply.response if isinstance(reply, HandlerReply) else None
+    return response is not None and "dataloss" in response.flags

@@ -18,6 +18,7 @@ from crawlfleet.crawler.scrapy.job_state import JobState
 from crawlfleet.crawler.scrapy.logs import count_only_own_messages
 from crawlfleet.crawler.scrapy.open_spider import OpenSpider
 from crawlfleet.crawler.scrapy.project import Project
+from crawlfleet.crawler.scrapy.redis_key import has_redis_key
 from crawlfleet.crawler.scrapy.runner import SpiderRunner
 from crawlfleet.crawler.scrapy.settings import apply_project
 from crawlfleet.crawler.scrapy.unapplied import warn_once
@@ -122,7 +123,7 @@ class LongLivedSpider(HostedSpider):
 
 
 def warn_if_idle_is_awaited(crawler: Crawler) -> None:
-    if hooks.has_receivers(crawler, signals.spider_idle):
+    if hooks.has_receivers(crawler, signals.spider_idle) and not has_redis_key(crawler.spidercls):
         warn_once(
             "spider_idle is not sent to the spider that takes the plain URLs of every crawl; send "
             "a crawl with start or spider_args, to give it a spider of its own"

@@ -123,6 +123,7 @@ class Payloads:
         if payload is None:
             plain = Request(request.url, method=request.method, body=request.body)
             plain.dont_filter = request.dont_filter
+            plain.meta["download_slot"] = request.meta.get("download_slot")
             payload = to_payload(plain, self._spider) | {_ONLY_KEPT: True}
             payload |= {"errback": True} if request.errback else {}
         elif not values and type(request) is Request:

@@ -11,10 +11,10 @@ from crawlfleet.crawler.config import Headers
 from crawlfleet.crawler.job import Again, Failed, Job, Outcome
 from crawlfleet.crawler.link.stages import PageStages
 from crawlfleet.crawler.runtime import Runtime
+from crawlfleet.crawler.scrapy import hooks
 from crawlfleet.crawler.scrapy.hosted import HostedSpider, LongLivedSpider
 from crawlfleet.crawler.scrapy.own_spider import OwnSpider
 from crawlfleet.crawler.scrapy.project import Project
-from crawlfleet.crawler.scrapy import hooks
 from crawlfleet.crawler.scrapy.redis_key import has_redis_key, watch_key
 from crawlfleet.crawler.scrapy.runner import SpiderRunner
 from crawlfleet.frontier import open_spiders, wakeups

@@ -12,6 +12,8 @@ from uuid import UUID
 
 TAG = "__crawlfleet__"
 MAX_NESTING = 32
+# Most requests for scrapy-playwright carry these in `meta`.
+_PAGE_METHOD = "scrapy_playwright.page:PageMethod"
 
 
 class NotStorable(Exception):
@@ -54,6 +56,9 @@ def store_value(value: Any, field: str, depth: int = 0) -> Any:
         if TAG not in value and all(type(key) is str for key in value):
             return {key: inner(item, key) for key, item in value.items()}
         return {TAG: "dict", "value": [[inner(k, k), inner(v, k)] for k, v in value.items()]}
+    if kind is loaded_class(_PAGE_METHOD):
+        call = {name: inner(getattr(value, name), name) for name in ("method", "args", "kwargs")}
+        return {TAG: _PAGE_METHOD, "value": call}
     # Importing this is slow, and most requests carry no item.
     from itemadapter import ItemAdapter
 
@@ -72,6 +77,8 @@ def load_value(stored: Any) -> Any:
     name, value = stored[TAG], load_value(stored["value"])
     if name in _READERS or name in _COLLECTIONS:
         return (_READERS.get(name) or _COLLECTIONS[name])(value)
+    if name == _PAGE_METHOD and (kind := loaded_class(name)):
+        return kind(value["method"], *value["args"], **value["kwargs"])
     if not (kind := _item_class(name)):
         raise NotStorable(f"the item class {name} is not loaded in this crawler")
     if not dataclasses.is_dataclass(kind):
