@@ -22,12 +22,16 @@ class SlotUse:
         # Each domain's partition and the time of its last page, oldest first.
         self._quick_domains: dict[str, tuple[int, float]] = {}
         self._new_was_quick_at = -math.inf
+        self._by_run: dict[str, int] = {}
 
     def begin(self, permit: Permit) -> None:
+        self._by_run[permit.run] = self._by_run.get(permit.run, 0) + 1
         if permit.speed != "slow":
             self._young[permit.speed][permit] = time.monotonic()
 
     def end(self, permit: Permit, *, has_page: bool) -> None:
+        if (left := self._by_run.pop(permit.run, 1) - 1) > 0:
+            self._by_run[permit.run] = left
         if permit.speed == "slow":
             return
         began, now = self._young[permit.speed].pop(permit, None), time.monotonic()
@@ -64,5 +68,6 @@ class SlotUse:
             "slow": in_flight - quick - new,
             "quick_domains": here,
             "quick_elsewhere": len(recent) - len(here),
+            "large_runs": [run for run, count in self._by_run.items() if 8 * count >= capacity],
             "new_are_quick": now - self._new_was_quick_at < SLOW_SECONDS,
         }

@@ -68,6 +68,8 @@ class Slots(TypedDict):
     """The domains of this partition that have lately given it a page quickly."""
     quick_elsewhere: int
     """How many such domains the other partitions have."""
+    large_runs: list[str]
+    """The runs that each have an eighth of its slots or more."""
     new_are_quick: bool
     """A domain that was new has just given it a page quickly."""
 

@@ -43,6 +43,7 @@ class Permit:
     """A limit needs a report of when the request was really sent."""
     hit: bool = False
     """The site may have seen a connection."""
+    run: str = ""
     domain: str = ""
     speed: str = "new"
     """What was known of the domain when the permit was granted: `quick`, `slow` or `new`."""
@@ -184,17 +185,18 @@ class LeaseClient:
 
 
 def _as_lease(fields: GrantedLease, partition: int, deadline: float) -> Lease:
-    view = fields["view"]
+    view, request = fields["view"], QueuedRequest.decode(fields["member"])
     return Lease(
         permit=Permit(
             fields["id"],
             partition,
             deadline,
             view.get("counted", False),
+            run=request.run,
             domain=fields["domain"],
             speed=view.get("speed", "new"),
         ),
-        request=QueuedRequest.decode(fields["member"]),
+        request=request,
         priority=math.floor(-fields["score"]),
         mode=Mode(view["mode"]),
         capped=view["capped"],

@@ -74,7 +74,7 @@ async def test_a_slow_host_gets_its_share_beside_a_quick_one_that_could_use_ever
     await cluster.until(lambda: hanging(site) >= 4)
     pages = len(cluster.pages)
     await cluster.until(lambda: len(cluster.pages) >= pages + 20)
-    assert hanging(site) <= 5
+    assert hanging(site) <= 6
     assert len(cluster.pages) < 1000
 
 

@@ -6,7 +6,7 @@
 -- Slow domains may always have half of the slots. Beyond that they get what no other domain wants,
 -- less a few that stay free. Meanwhile they are *deferred*: their score in the due set is negative.
 -- New domains leave a few slots to the quick ones that have work, since they may turn out slow.
--- Unless others like them have just been quick, they leave the last to a crawl that has none.
+-- Unless others like them have just been quick, they leave the last to a crawl that has few.
 --
 --   limit.took      how long the last fetch took, if it was slow
 --   limit.answered  when a page last came quickly
@@ -43,7 +43,7 @@ end
 
 -- What one call may lease, given the crawler's `slots`:
 --   new, spare  new domains, and slow ones beyond their half, get leases until the call has so many
---   first       likewise for a new domain of a crawl with nothing in flight
+--   first       likewise for a new domain of a crawl that has few slots
 --   slow        what is left of that half
 --   quick       the crawler's quick domains that are due
 --   idle        those of them that need no slot
@@ -66,12 +66,16 @@ local function room_in(slots, want, due)
   room.new = math.min(want, open - (slots.new_are_quick and 0 or math.floor(capacity / 128)))
   room.spare = math.min(want, slots.free - math.max(for_quick, for_others))
   room.slow = math.ceil(capacity / 2) - slots.slow
-  room.is_shared = true
+  room.is_shared, room.large_runs = true, slots.large_runs
   return room
 end
 
-local function has_none_in_flight(run)
-  return (call('HGET', key('run', run.id), IN_FLIGHT) or 0) + (run.counts[IN_FLIGHT] or 0) == 0
+local function has_few_slots(room, run)
+  for _, id in ipairs(room.large_runs) do
+    if id == run.id then return false end
+  end
+  -- This call's own leases are not yet among the crawler's.
+  return (run.counts[IN_FLIGHT] or 0) <= 0
 end
 
 -- Returns the domain's speed if it may have a slot. Otherwise returns nil and its score in the due
@@ -89,7 +93,7 @@ local function claim_share(round, limit, run)
       return nil, now + (limit.took or SLOW) - NEVER
     end
     room.slow = room.slow - 1
-  elseif not (fits or (#round.granted < room.first and has_none_in_flight(run))) then
+  elseif not (fits or (#round.granted < room.first and has_few_slots(room, run))) then
     round.held_back = true
     return nil, false
   end
