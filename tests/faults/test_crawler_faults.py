@@ -17,6 +17,7 @@ def test_sigterm_hands_back_hanging_fetches_at_once(make_fleet, site):
     fleet.feed([site.url(f"/p/{n}") for n in range(100)])
     wait_for(lambda: gate.waiting == 40)
     assert_sigterm_ends(fleet.processes[2])
+    assert "WARNING crawler: Redis at" not in fleet.logs()
     info = fleet.ask()
     assert (info["total_in_flight"], info["total_pending"]) == (0, 100)
     gate.limit = math.inf

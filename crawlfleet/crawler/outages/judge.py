@@ -119,6 +119,9 @@ class OutageJudge:
     async def _judge(self, attempt: Attempt, result: Reply | FetchError) -> None:
         """Returns if the failure is to count."""
         if trouble := trouble_in(result):
+            if not attempt.job.lease.permit.deadline:
+                # The lease is over, as when the crawler stops and closes its connections.
+                raise NotSent
             if kind := _own_fault(attempt, result):
                 await self._blame_crawler(attempt, trouble, kind)
             attempt.site.note_failure(attempt.request.url)
