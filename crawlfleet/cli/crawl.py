@@ -189,6 +189,8 @@ def crawl(
         tell("The crawl is incomplete.")
         raise typer.Exit(INCOMPLETE)
     if not progress.totals or not (progress.totals.crawled or progress.totals.items):
+        if spider and progress.totals and not progress.totals.failed:
+            raise CrawlfleetError("no page could be fetched, and the spider gave no item")
         raise CrawlfleetError("no page could be fetched; the failure records say why")
 
 

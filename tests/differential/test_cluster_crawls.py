@@ -12,6 +12,7 @@ from tests.differential.harness import Project, witnessed
 from tests.differential.sites import SHOP_SPIDER, add_shop
 from tests.differential.snippets import WITH_IDLE
 from tests.support.processes import wait_for
+from tests.support.rest import start_rest
 
 PIPELINE = """
 import pathlib, time
@@ -164,7 +165,13 @@ def test_bad_arguments_fail_their_own_crawl_alone(make):
     cluster.start("missing")
     cluster.start("path", spider_args={"shelf": "../up"})
     cluster.start("link", spiderid="link", start=False, url="http://a.test/", spider_args={})
-    cluster.start("good", spider_args={"shelf": "books"})
+    good = {
+        "appid": "app",
+        "crawlid": "good",
+        "spiderid": "case",
+        "spider_args": {"shelf": "books"},
+    }
+    assert start_rest(cluster.fleet).post("/feed", good).status == 200
     assert "'shelf'" in cluster.event("missing", "failed")["error"]["message"]
     assert "must not be a path" in cluster.event("path", "failed")["error"]["message"]
     assert cluster.event("link", "rejected")["error"]["field"] == "spider_args"
@@ -206,3 +213,18 @@ def test_a_crawls_stats_count_only_its_own_errors_and_its_spider_is_let_go(make)
         cluster.event(f"later{number}")
     # The next spider may open while the one before it is still being put away.
     assert [e["item"]["spiders"] for e in witnessed(cluster.folder) if "item" in e][-1] <= 2
+
+
+def test_a_paused_crawl_gives_up_its_place_and_goes_on_with_a_new_spider(make, site):
+    add_shop(site, 40, delay=0.2)
+    cluster = make(max_open_spiders=1)
+    cluster.add_crawler()
+    cluster.start("first")
+    wait_for(lambda: cluster.fleet.pages)
+    cluster.fleet.ask("pause", spiderid="case", crawlid="first")
+    cluster.start("second")
+    assert cluster.event("second")["total_items"] == 40
+    cluster.fleet.ask("resume", spiderid="case", crawlid="first")
+    assert cluster.event("first")["total_items"] == 40
+    assert cluster.reasons == ["paused", "finished", "finished"]
+    assert sum(map(len, cluster.feeds("first"))) == 40

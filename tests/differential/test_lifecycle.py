@@ -1,10 +1,15 @@
 """Opening, idling and closing: the signals, the close reason and CLOSESPIDER_* settings."""
 
+import signal
+import subprocess
+
 import pytest
 
 from tests.differential.harness import Project
 from tests.differential.sites import PRODUCTS, SHOP_SPIDER, add_shop
 from tests.differential.snippets import WITH_IDLE
+from tests.support.fleet import CRAWLFLEET
+from tests.support.processes import wait_for
 from tests.support.web_server import Response
 
 CHAIN = """
@@ -162,3 +167,33 @@ def test_a_crawl_that_a_closespider_setting_has_ended_can_be_resumed(both, site)
     numbers = sorted(item["number"] for item in first.items + second.items)
     assert numbers == [*range(len(numbers))]
     assert min(len(first.items), len(second.items)) >= 5
+
+
+def test_a_request_that_is_made_while_closing_is_not_fetched(both, site):
+    add_shop(site)
+    closed = """
+    def closed(self, reason):
+        self.crawler.engine.crawl(scrapy.Request(SITE + "/product/0", dont_filter=True))
+    """
+    scrapy, ours = both.agree(Project(SHOP_SPIDER + closed, shared=False))
+    assert len(scrapy.items) == PRODUCTS
+    assert len(ours.closings) == 1
+
+
+def test_a_second_ctrl_c_does_not_wait_for_the_pipelines(both, site):
+    site.handler = lambda request: Response("page", delay=0.1)
+    closed = """
+    def closed(self, reason):
+        open(reason, "w").close()
+        __import__("time").sleep(100)
+    """
+    folder = both.write(project := Project(CHAIN + closed))
+    crawl = [*CRAWLFLEET, "crawl", "--spider", "case"]
+    with subprocess.Popen(crawl, cwd=folder, env=both.environment(project, folder)) as process:
+        wait_for(lambda: len(site.log) > 2)
+        process.send_signal(signal.SIGINT)
+        wait_for((folder / "shutdown").exists)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(2)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 130

@@ -112,3 +112,28 @@ class InThrees:
     settings = {"ITEM_PIPELINES": {"shop.code.InThrees": 1}}
     scrapy, _ = both.agree(Project(HEAD + code, settings, shared=False))
     assert len(scrapy.items) == 6
+
+
+def test_when_the_only_worker_dies_what_it_alone_had_ends_in_failure_records(both, site):
+    add_shop(site)
+    code = """
+    def parse(self, response):
+        yield response.follow("/product/0", self.die, priority=2)
+        yield response.follow("/product/1", lambda response: {"lambda": True})
+        yield response.follow("/product/2", self.show, cb_kwargs={"item": {"small": True}})
+
+    def die(self, response):
+        import os
+        if not os.path.exists("died"):
+            open("died", "w").close()
+            os.kill(os.getpid(), 9)
+
+    def show(self, response, item):
+        yield item
+    """
+    env = {"CRAWLFLEET_CONCURRENCY": "1", "CRAWLFLEET_LEASE_SECONDS": "3"}
+    run = both.crawlfleet(Project(HEAD + code, env=env))
+    assert run.items == [{"small": True}]
+    [failure] = run.failures
+    assert failure["url"].endswith("/product/1")
+    assert "--state keeps every request" in failure["error"]["message"]

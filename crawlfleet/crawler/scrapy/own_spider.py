@@ -53,7 +53,7 @@ class OwnSpider(HostedSpider):
         self._registration = Registration(runtime, job.request.run)
         self._outside = _state_outside_callbacks(runtime, stages, job, self._registration.name)
         self._outside.on_child = self.woken.set
-        self._told_to_close = False
+        self._told_to_close = self._crawl_is_over = False
         self._spiders = 1
         self._local_state: LocalState | None = None
         self._idle_mark, self._idle_again_at = "", 0.0
@@ -84,6 +84,9 @@ class OwnSpider(HostedSpider):
         if not await self._open(arguments, self._outside, self._prepare, fatal=False):
             return
         await self._close_when_due()
+        if self._crawl_is_over:
+            # As in Scrapy, what is asked for while closing is not fetched.
+            self._outside.children.clear()
         await self._admit_outside()
         if self.jobs:
             await asyncio.wait(self.jobs)
@@ -106,7 +109,7 @@ class OwnSpider(HostedSpider):
             orders = await self._registration.report()
             self._spiders = max(self._spiders, orders["counts"].get("opened", 0))
             if reason := self._reason_in(orders):
-                self._told_to_close = True
+                self._told_to_close, self._crawl_is_over = True, "close" in orders
                 return await spider.close(reason)
             if reason := self._limits.reached(orders["counts"]):
                 return await spider.close(reason)
