@@ -95,6 +95,10 @@ _CAUSES = {
         "own; keep it in cb_kwargs, a database or FEEDS, or use one worker and do not resume",
         True,
     ),
+    "state_of_other_crawls": _Cause(
+        "spider(s) that began with class attributes or globals which another crawl in the same "
+        "crawler had changed; set them on the instance, in __init__ or open_spider"
+    ),
     "copied_object": _Cause(
         "callback(s) that changed a copy of an object that other requests share, which the log "
         "names; pass it from one request to the next, or use one worker and no --state"

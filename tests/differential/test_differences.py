@@ -124,6 +124,32 @@ def test_a_crawler_tells_of_its_feeds_and_of_its_long_lived_spider(
     assert not missing(warnings, cluster.fleet.logs())
 
 
+@warns_of("state_of_other_crawls")
+def test_class_attributes_and_globals_that_outlive_a_crawl_are_named(
+    make_fleet, both, site, warnings
+):
+    add_shop(site)
+    code = """
+NAMES, UNTOUCHED = [], [1]
+
+class Unique:
+    seen = set()
+
+    def process_item(self, item):
+        self.seen.add(item["name"])
+        NAMES.append(item["name"])
+        return item
+    """
+    project = Project(SHOP_SPIDER + code, {"ITEM_PIPELINES": {"shop.code.Unique": 1}})
+    cluster = Cluster(make_fleet(0), both, project)
+    cluster.add_crawler()
+    cluster.start("first")
+    assert cluster.event("first")["warnings"] == []
+    cluster.start("second")
+    [warning] = cluster.event("second")["warnings"]
+    assert (warning["kind"], warning["example"]) == (*warnings, "Unique.seen, shop.code.NAMES")
+
+
 @warns_of(
     *("cannot be written as JSON", "does not apply", "unsupported_url"),
     *("cannot see inside a handler", "is asked in each process"),

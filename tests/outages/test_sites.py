@@ -56,9 +56,7 @@ async def test_a_gateways_errors_are_not_stored_though_it_serves_robots_txt(
     assert len(cluster.pages) == 12 and keeps_to(site.log, "50/1")
 
 
-async def test_a_proxys_500_for_a_site_that_is_down_is_not_stored(
-    make_cluster, site, proxy
-):
+async def test_a_proxys_500_for_a_site_that_is_down_is_not_stored(make_cluster, site, proxy):
     proxy.unreachable_status = 500
     site.routes["/broken"] = Response(status=500)
     cluster = await make_cluster(proxies=[proxy.url])

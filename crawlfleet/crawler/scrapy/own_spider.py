@@ -80,6 +80,8 @@ class OwnSpider(HostedSpider):
             message = f"spider_args.{name} is part of a feed's name, so it must not be a path"
             self.failure = Failed("spider_error", message)
             return
+        if in_cluster and (names := ", ".join(self._project.lasting_state.changed())):
+            self._registration.notes["state_of_other_crawls"] = names[:500]
         self._registration.renew_from_thread()
         if not await self._open(arguments, self._outside, self._prepare, fatal=False):
             return
@@ -114,7 +116,8 @@ class OwnSpider(HostedSpider):
             if reason := self._limits.reached(orders["counts"]):
                 return await spider.close(reason)
             if not self.decided.is_set():
-                self._local_state = LocalState(spider.crawler)
+                owners = [spider.crawler.spider, *hooks.pipelines(spider.crawler.engine)]
+                self._local_state = LocalState.of_objects(owners)
                 self._take_jobs()
             mark = orders.get("idle", "")
             if await self._registration.unless_hurried(self._is_idle_at(mark)):

@@ -11,6 +11,7 @@ from scrapy.utils.misc import load_object
 from crawlfleet.crawler.launch import Launch
 from crawlfleet.crawler.scrapy.kept import KeptRequests
 from crawlfleet.crawler.scrapy.loading import load_spider, project_settings
+from crawlfleet.crawler.scrapy.local_state import LocalState
 from crawlfleet.crawler.scrapy.logs import configure_project_logs, start_log_file
 from crawlfleet.crawler.scrapy.settings import adapt_settings
 from crawlfleet.utils.errors import UsageError
@@ -47,13 +48,15 @@ class Project:
         try:
             crawler, self.settings = self._build()
             # A crawler that could never open its spider should say so before it takes any work.
-            for name in _COMPONENTS:
-                for component in build_component_list(crawler.settings[name]):
-                    load_object(component)
+            components = {
+                name: [load_object(path) for path in build_component_list(crawler.settings[name])]
+                for name in _COMPONENTS
+            }
         except UsageError:
             raise
         except Exception as error:
             raise UsageError(f"the spider {spider.name} cannot start: {error!r}") from None
+        self.lasting_state = LocalState.of_classes([spider, *components["ITEM_PIPELINES"]])
         self._unused = [crawler]
         self.scrapy_settings = crawler.settings.copy()
 
