@@ -38,6 +38,8 @@ HOLDERS = {
     "retry_after": "the site's Retry-After",
     "back_off": "back-off after errors",
     "crawl_delay": "robots.txt's Crawl-delay",
+    "crawl_rate": "the crawl's own rate",
+    "download_delay": "the project's DOWNLOAD_DELAY",
     "adaptive": "its adaptive rate",
     "adaptive_window": "the window inferred for it",
     "address_rate": "ADDRESS_RATE",

@@ -1,10 +1,13 @@
 """A project's delays and concurrency hold at the site, over all workers together."""
 
+import sys
 from itertools import pairwise
 
 import pytest
 
+from tests.differential.cluster import Cluster
 from tests.differential.harness import Project
+from tests.support.processes import wait_for
 from tests.support.web_server import Response
 
 # crawlfleet's own limits are out of the way, unless a test says otherwise.
@@ -124,3 +127,42 @@ def test_the_media_pipelines_downloads_keep_the_delay_too(both, site):
     for result in both.agree(pages(numbered(3), settings, more)):
         assert len(result.files) == 6
         assert min(gaps(result)) > 0.4 * SLACK
+
+
+def test_a_delay_that_the_spider_sets_as_it_opens_holds(both, site):
+    site.handler = lambda request: "page"
+    more = """
+    @classmethod
+    def from_crawler(cls, crawler):
+        crawler.settings.set("DOWNLOAD_DELAY", 0.5, "spider")
+        return super().from_crawler(crawler)
+"""
+    for result in both.agree(pages(numbered(10), STEADY, more)):
+        assert min(gaps(result)) > 0.5 * SLACK
+
+
+def test_in_a_cluster_the_delay_holds_over_crawlers_and_slows_no_other_spider(
+    make_fleet, both, site
+):
+    site.handler = lambda request: "page"
+    project = pages([], STEADY | {"DOWNLOAD_DELAY": 4, "ADDONS": {"crawlfleet.Addon": 0}})
+    cluster = Cluster(fleet := make_fleet(1), both, project)
+    cluster.add_crawler()
+    cluster.add_crawler([sys.executable, "-m", "scrapy", "crawl", "case"])
+    fleet.wait_for_crawlers(3)
+    fleet.feed(
+        [both.origin + path for path in numbered(4, "/slow")], spiderid="case", crawlid="slow"
+    )
+    wait_for(lambda: fleet.pages)
+    fleet.feed([both.origin + path for path in numbered(30, "/quick")])
+    fleet.finished()
+    domain = fleet.ask(spiderid="case", crawlid="slow")["domains"]["127.0.0.1"]
+    assert (domain["rate"], domain["rate_reason"]) == ("1/4", "download_delay")
+    assert fleet.finished("slow")["total_crawled"] == 4
+    assert min(gaps(site, "/slow")) > 4 * SLACK
+
+
+def test_a_delay_that_is_no_number_is_refused_by_name(both):
+    ours = both.crawlfleet(pages(numbered(1), {"DOWNLOAD_DELAY": "slow"}))
+    assert ours.exit_code != 0 and "DOWNLOAD_DELAY" in ours.stderr
+    assert "Traceback" not in ours.stderr and ours.log == []

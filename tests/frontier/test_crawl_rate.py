@@ -32,6 +32,8 @@ async def test_a_slow_crawl_holds_up_no_other_on_its_domain(cluster, site, prior
         finished = await cluster.crawl(urls(site, name, 20), crawlid=name, **NO_ROBOTS)
         assert finished["total_crawled"] == 20
     assert sum(request.path.startswith("/slow") for request in site.log) == 1
+    domain = (await cluster.ask(crawlid="slow"))["domains"]["a.test"]
+    assert (domain["rate"], domain["rate_reason"]) == ("1/600", "crawl_rate")
 
 
 async def test_a_later_request_keeps_the_rate_unless_it_gives_another(idle, hand):

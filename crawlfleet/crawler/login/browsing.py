@@ -116,6 +116,7 @@ class Tab:
             method="GET" if form is None else "POST",
             body=form or b"",
             verify_tls=job.options.verify_tls,
+            run=job.request.run,
         )
         reply = await self._fetcher.fetch_unqueued(request, self._settings.give_up_seconds)
         if new := parse_set_cookies(header_values(reply, b"set-cookie"), url, time.time()):

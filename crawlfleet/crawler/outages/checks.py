@@ -109,6 +109,7 @@ class Checks:
         headers = attempt.job.config.harmless_headers | {b"Cache-Control": [b"no-cache"]}
         verify = attempt.request.verify_tls
         request = FetchRequest(url, headers, CHECK_BYTES, ip=ip, verify_tls=verify, proxy=proxy)
+        request = request._replace(run=attempt.job.request.run)
         try:
             return await self._fetcher.fetch_check(request, seconds)
         except FetchError as error:
