@@ -7,6 +7,7 @@ import re
 import signal
 import threading
 import time
+from collections import Counter
 from dataclasses import dataclass, field
 
 import redis
@@ -58,8 +59,11 @@ class Fault:
     ended: float = 0
     agent: str | None = None
     """The user agent of the crawler that it struck."""
-    in_flight: set[str] = field(default_factory=set)
-    """The URLs that were leased while it lasted, if it is a fault that may repeat any."""
+    in_flight: Counter[str] = field(default_factory=Counter)
+    """The leases on each URL while it lasted, if it is a fault that may repeat any.
+
+    Several redirects can lead to one URL at the same time.
+    """
     cut_off: set[str] = field(default_factory=set)
     """The URLs whose replies a server that stopped may not have delivered."""
 
@@ -211,7 +215,7 @@ class Saboteur:
 
         [leases] = wait_for(read, 120)
         members = (re.search(rb" (http://\S+?/\w+/\d+)", lease) for lease in leases)
-        fault.in_flight.update(member[1].decode() for member in members if member)
+        fault.in_flight |= Counter(member[1].decode() for member in members if member)
 
     def _start(self, service: str, crawler: int = 0):
         with self._starting:

@@ -56,7 +56,8 @@ class Ledger:
         return next((event for event in self.events if event.get("uuid") == uuid), {})
 
     def excuses(self, url: str, agents: list[str]) -> list[Fault]:
-        return [f for f in self.faults if url in f.in_flight and f.agent in (None, *agents)]
+        faults = [fault for fault in self.faults if fault.agent in (None, *agents)]
+        return [fault for fault in faults for _ in range(fault.in_flight[url])]
 
 
 def breaches(ledger: Ledger) -> list[str]:

@@ -1,5 +1,7 @@
 """The chaos run's judge passes a sound ledger, and notices each kind of breach."""
 
+from collections import Counter
+
 import pytest
 
 from tests.chaos.faults import Fault
@@ -17,7 +19,7 @@ def hits(*times):
 
 
 def fault(target, agent=None, action="kill"):
-    return Fault(action, target, 0, 0, 0, 0, agent=agent, in_flight={"a"})
+    return Fault(action, target, 0, 0, 0, 0, agent=agent, in_flight=Counter("a"))
 
 
 @pytest.fixture
