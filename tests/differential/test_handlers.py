@@ -58,7 +58,10 @@ def rendering(site):
     )
 
 
-def test_scrapy_playwright_renders_the_same_pages(both, rendering):
+def test_scrapy_playwright_renders_and_retries_the_same_pages(both, site, rendering):
+    site.routes["/b"] = lambda request: (
+        BUILT if sum(r.path == "/b" for r in site.log) > 1 else Response("busy", 500)
+    )
     scrapy, *ours = both.agree(rendering("{'playwright_include_page': True}"))
     assert {item["h1"] for item in scrapy.items} == {"/a", "/b", "/next#part", None}
     assert [item.get("evaluated") for item in scrapy.items].count(42) == 3

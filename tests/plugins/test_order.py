@@ -109,7 +109,7 @@ async def test_a_seed_that_its_stop_overtook_is_counted(idle, hand):
     assert (await idle.ask())["skipped"] == {"stopped": 1}
 
 
-def test_records_with_no_key_reach_two_monitors_and_the_later_wins(make_fleet):
+def test_records_with_no_key_reach_two_monitors_and_the_later_wins(make_fleet, redis_server):
     fleet = make_fleet(crawlers=0)
     fleet.start("kafka-monitor")
     wait_for(lambda: fleet.logs().count("reading " + fleet.topics.incoming) == 2)
@@ -121,5 +121,5 @@ def test_records_with_no_key_reach_two_monitors_and_the_later_wins(make_fleet):
     producer.close()
 
     wait_for(lambda: len(fleet.events) == 60)
-    with redis.from_url(fleet.settings.redis_url, decode_responses=True) as client:
+    with redis.from_url(redis_server.url, decode_responses=True) as client:
         assert set(client.hkeys("cf/bans")) == {f"d{number}.test" for number in range(0, 40, 2)}

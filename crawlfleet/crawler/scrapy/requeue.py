@@ -29,6 +29,9 @@ async def requeue(state: JobState, spider: Spider, successor: Request) -> Outcom
     if url is None:
         return Failed("out_of_scope", "a redirect leads to a URL that is not http or https")
     forget_environment_proxy(successor)
+    if "playwright_page" in successor.meta and not Payloads.of(spider).kept:
+        # A browser's page cannot be stored, and scrapy-playwright opens another.
+        await successor.meta.pop("playwright_page").close()
     retries = successor.meta.get("retry_times") != state.request.meta.get("retry_times")
     if retries and url == job.request.url:
         return retry(_with_changes(job, job.request, successor, spider), state.runtime.settings)
