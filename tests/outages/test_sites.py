@@ -203,6 +203,30 @@ async def test_a_long_retry_after_is_an_outage_with_no_further_request(cluster, 
     assert wait["until"] - wait["since"] == 3000 and asked(site) == ["/", "/1"]
 
 
+async def test_one_page_with_a_long_retry_after_does_not_have_its_site_given_up(
+    make_cluster, site, monkeypatch
+):
+    monkeypatch.setattr("crawlfleet.crawler.outages.judge.DECLARED_OUTAGE", 200)
+    cluster = await make_cluster(outage_seconds=0.3, domain_concurrency=1, retries=0)
+    site.routes["/2"] = Response(status=503, headers={"Retry-After": "0.2"})
+    assert outcome(await cluster.crawl(urls(site, 6))) == ({"200": 5, "503": 1}, {})
+
+
+async def test_a_page_that_crashes_its_site_fails_alone(make_cluster, site):
+    cluster = await make_cluster(outage_seconds=20, domain_concurrency=1, retries=0)
+    crashes = [0.0]
+
+    def crash_on_one_page(request):
+        if request.path == "/2":
+            crashes.append(time.time())
+        return Response(status=502 if time.time() < crashes[-1] + 0.3 else 200)
+
+    site.handler = crash_on_one_page
+    assert outcome(await cluster.crawl(urls(site, 6))) == ({"200": 5}, {"unavailable": 1})
+    assert failure_kinds(cluster) == {site.url("/2"): "unavailable"}
+    assert "went down each of the 3 times" in cluster.failures[0]["error"]["message"]
+
+
 async def test_a_post_is_not_sent_again_and_again_to_a_site_that_is_down(cluster, site):
     await cluster.crawl(site.url(), crawlid="earlier")
     down = fail_after(site, 0, Response(status=504))

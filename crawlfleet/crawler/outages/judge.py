@@ -1,5 +1,6 @@
 """Fetches a job's request, and decides whose fault a failure is before it spends an attempt."""
 
+import time
 from collections import defaultdict
 from collections.abc import Container
 from functools import partial
@@ -16,6 +17,7 @@ from crawlfleet.crawler.outages.evidence import Route
 from crawlfleet.crawler.outages.news import news_of_new_origin, origin_outage, trouble_in
 from crawlfleet.crawler.outages.sites import Sites
 from crawlfleet.crawler.outages.stepping_back import SteppingBack
+from crawlfleet.crawler.outages.suspects import CAUSED_OUTAGES
 from crawlfleet.frontier.leases import Mode
 from crawlfleet.frontier.reports import ErrorInfo, FetchReport
 from crawlfleet.net.client import Reply
@@ -29,6 +31,8 @@ IN_A_ROW = 3
 # A site that asks for a rest of this many milliseconds has said by itself that it is down.
 DECLARED_OUTAGE = 30_000
 _SAFE_METHODS = ("GET", "HEAD")
+# A request that is not to be the trial leaves that to others for at most this many seconds.
+_LONGEST_ASIDE = 30
 
 
 class OutageJudge:
@@ -67,7 +71,13 @@ class OutageJudge:
     ) -> Reply:
         """Spend the job's permit. `is_last` says that no failure would be tried again."""
         attempt = self._begin(job, request, own_route=not transport, is_last=is_last)
-        if job.lease.origin.down and request.method not in _SAFE_METHODS:
+        suspects = attempt.site.suspects
+        if suspects.gives_up(request.url):
+            message = f"the site went down each of the {CAUSED_OUTAGES} times it was asked for it"
+            raise FetchError("unavailable", message, retry=False)
+        if job.lease.origin.down and (
+            request.method not in _SAFE_METHODS or suspects.yields_to_check(request.url)
+        ):
             await self._check_in_its_place(attempt)
         permit, report = job.lease.permit, partial(self._report, attempt)
         try:
@@ -83,6 +93,7 @@ class OutageJudge:
         self._stepping_back.note_answer(attempt.request.proxy)
         if job.lease.mode is Mode.PAGE:
             attempt.site.failing = ()
+            suspects.note_answer(request.url)
             if _is_good_page(attempt, reply):
                 attempt.site.good_page = request.url
         return reply
@@ -124,11 +135,15 @@ class OutageJudge:
                 raise NotSent
             if kind := _own_fault(attempt, result):
                 await self._blame_crawler(attempt, trouble, kind)
-            attempt.site.note_failure(attempt.request.url)
+            url, suspects = attempt.request.url, attempt.site.suspects
+            attempt.site.note_failure(url)
+            if attempt.job.lease.mode is Mode.PAGE:
+                suspects.note_failure(url)
             if attempt.route:
                 attempt.route.failures_in_a_row += 1
             good_url = attempt.site.good_url(attempt.job)
-            if good_url and (rest := rest_after(result).get("retry_after", 0)) >= DECLARED_OUTAGE:
+            rest = rest_after(result).get("retry_after", 0)
+            if good_url and rest >= DECLARED_OUTAGE and suspects.believes_declaration(url):
                 self._blame_site(attempt, trouble, good_url, rest)
             if not self._needs_check(attempt, result):
                 return
@@ -185,12 +200,17 @@ class OutageJudge:
             raise NotSent
 
     async def _check_in_its_place(self, attempt: Attempt) -> NoReturn:
-        """A request that may change something is not sent to a site that is down."""
-        permit, good_url = attempt.job.lease.permit, attempt.job.lease.origin.good_url
+        """The trial for a request that may change something, or may have caused the outage."""
+        permit, origin = attempt.job.lease.permit, attempt.job.lease.origin
+        good_url = attempt.site.good_url(attempt.job) or origin.good_url
         self._leases.report_fetched(permit, {})
         result = await self._checks.ask_site(attempt, good_url, attempt.request.proxy)
         if result and (trouble := trouble_in(result)):
-            self._blame_site(attempt, trouble, good_url)
+            aside = min(time.time() - origin.outage / 1000, _LONGEST_ASIDE)
+            rest = rest_after(result).get("retry_after", 0)
+            self._blame_site(attempt, trouble, good_url, rest, aside=max(aside, 0))
+        if result:
+            attempt.site.suspects.note_answer()
         self._leases.report_checked(permit, {"answered": True})
         raise NotSent
 
@@ -204,12 +224,13 @@ class OutageJudge:
             raise NotSent
 
     def _blame_site(
-        self, attempt: Attempt, trouble: ErrorInfo, good_url: str, rest: int = 0
+        self, attempt: Attempt, trouble: ErrorInfo, good_url: str, rest: int = 0, aside: float = 0
     ) -> NoReturn:
-        """Pause the site for at least `rest` milliseconds."""
+        """Pause the site for at least `rest` milliseconds, and the request for `aside` seconds."""
+        attempt.site.suspects.note_outage(declared=rest >= DECLARED_OUTAGE)
         news = origin_outage(trouble, good_url, self._settings)
         self._leases.report_checked(attempt.job.lease.permit, news | {"retry_after": rest})
-        raise NotSent
+        raise NotSent(aside)
 
 
 def _is_good_page(attempt: Attempt, result: Reply | FetchError) -> bool:

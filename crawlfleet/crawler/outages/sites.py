@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from crawlfleet.crawler.job import Job
 from crawlfleet.crawler.outages.evidence import Evidence
+from crawlfleet.crawler.outages.suspects import Suspects
 from crawlfleet.frontier.leases import Mode
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.utils.recent import Recent
@@ -24,6 +25,7 @@ class Site:
     """The first few URLs that have failed since a page was last answered."""
     direct: Evidence = field(default_factory=Evidence)
     """Of the requests that went through no proxy."""
+    suspects: Suspects = field(default_factory=Suspects)
 
     @property
     def robots_url(self) -> str:
