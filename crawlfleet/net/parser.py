@@ -36,6 +36,8 @@ class Reply:
     headers: list[tuple[bytes, bytes]]
     body: bytes = b""
     truncated: bool = False
+    broke_off: bool = False
+    """It is truncated because the site closed the connection or fell silent, not by our choice."""
     ip: str | None = None
     seconds: float = 0.0
     """From sending the request to the reply's first byte."""
@@ -126,7 +128,7 @@ class ReplyParser:
             whole = self._last_chunk
         else:
             whole = clean if self._left is None else not self._left
-        self._keep_alive = False
+        self._keep_alive, self._reply.broke_off = False, not whole
         return self._finish(self._reply, truncated=not whole)
 
     def discard(self) -> None:

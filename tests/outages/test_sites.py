@@ -227,6 +227,18 @@ async def test_a_page_that_crashes_its_site_fails_alone(make_cluster, site):
     assert "went down each of the 3 times" in cluster.failures[0]["error"]["message"]
 
 
+async def test_a_body_that_breaks_off_is_asked_for_once_more(make_cluster, site):
+    cluster = await make_cluster(domain_concurrency=1)
+    cut = Raw(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nsome")
+    replies = iter([cut, "whole"])
+    site.routes |= {"/once": lambda request: next(replies), "/always": cut, "/too": cut}
+    for path in ("/once", "/always", "/too"):
+        await cluster.crawl(site.url(path), crawlid=path[1:])
+    pages = [(page["body"], page["truncated"]) for page in cluster.pages]
+    assert pages == [("whole", False), ("some", True), ("some", True)]
+    assert asked(site) == ["/once", "/once", "/always", "/always", "/too"]
+
+
 async def test_a_post_is_not_sent_again_and_again_to_a_site_that_is_down(cluster, site):
     await cluster.crawl(site.url(), crawlid="earlier")
     down = fail_after(site, 0, Response(status=504))

@@ -25,6 +25,8 @@ class Site:
     """The first few URLs that have failed since a page was last answered."""
     direct: Evidence = field(default_factory=Evidence)
     """Of the requests that went through no proxy."""
+    cuts_pages: bool = False
+    """A body of it broke off on a retry too, and none has been whole since."""
     suspects: Suspects = field(default_factory=Suspects)
 
     @property

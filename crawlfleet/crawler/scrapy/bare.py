@@ -23,6 +23,7 @@ _SETTINGS = {
     },
     # These are all that our HTTP client leads to. Scrapy's own list imports its client.
     "RETRY_EXCEPTIONS": [
+        "scrapy.exceptions.ResponseDataLossError",
         "scrapy.exceptions.CannotResolveHostError",
         "scrapy.exceptions.DownloadConnectionRefusedError",
         "scrapy.exceptions.DownloadFailedError",
