@@ -239,6 +239,29 @@ async def test_a_body_that_breaks_off_is_asked_for_once_more(make_cluster, site)
     assert asked(site) == ["/once", "/once", "/always", "/always", "/too"]
 
 
+@pytest.mark.parametrize("own_reply", [Response(status=401), Response(headers={"Age": "1"})])
+async def test_a_gateway_that_guards_or_caches_pages_does_not_hide_an_outage(
+    make_cluster, site, own_reply
+):
+    cluster = await make_cluster(retries=0, domain_concurrency=1)
+    down, served = [True], []
+
+    def gateway(request):
+        is_stranger = "authorization" not in request.headers
+        if is_stranger if own_reply.status == 401 else request.path in served:
+            return own_reply
+        if down and len(served) >= 2:
+            return Response(status=502)
+        served.append(request.path)
+        return "page"
+
+    site.handler = gateway
+    await cluster.feed(urls(site, 5), headers={"Authorization": "Basic eDp5"})
+    await awaited(cluster, "site")
+    down.clear()
+    assert outcome(await cluster.finished()) == ({"200": 5}, {})
+
+
 async def test_a_post_is_not_sent_again_and_again_to_a_site_that_is_down(cluster, site):
     await cluster.crawl(site.url(), crawlid="earlier")
     down = fail_after(site, 0, Response(status=504))

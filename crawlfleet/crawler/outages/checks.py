@@ -2,13 +2,17 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 
+from crawlfleet.crawler.config import Headers
 from crawlfleet.crawler.fetch.fetcher import Fetcher
 from crawlfleet.crawler.fetch.robots_cache import StoredRules
 from crawlfleet.crawler.fetch.transport import FetchRequest
+from crawlfleet.crawler.job import Job
 from crawlfleet.crawler.outages.attempts import Attempt
 from crawlfleet.crawler.outages.evidence import Route
+from crawlfleet.crawler.outages.gateways import is_from_cache, turns_stranger_away, uncached
 from crawlfleet.crawler.outages.news import trouble_in
 from crawlfleet.frontier.latest import read_latest
 from crawlfleet.frontier.store import Store
@@ -27,7 +31,7 @@ FRESH_SECONDS = 5.0
 
 
 class Checks:
-    """Each check is a GET with no credentials, which keeps its domain's limits."""
+    """Each check is a GET that keeps its domain's limits, and is first sent with no credentials."""
 
     def __init__(
         self, settings: Settings, store: Store, fetcher: Fetcher, robots: StoredRules
@@ -76,12 +80,25 @@ class Checks:
 
     async def ask_site(self, attempt: Attempt, url: str, proxy: str) -> Reply | FetchError | None:
         """None if the limits allow no request in time."""
-        job = attempt.job
-        if job.options.obey_robots:
-            rules = await self._robots.rules_for(job.lease)
-            if not (rules and rules.allows(url, job.config.user_agent)):
-                url = attempt.site.robots_url
-        return await self._ask(attempt, url, attempt.request.ip, proxy, SITE_SECONDS)
+        job, site = attempt.job, attempt.site
+        ask = partial(self._ask, attempt, ip=attempt.request.ip, proxy=proxy, seconds=SITE_SECONDS)
+        if url == site.robots_url or not await self._is_allowed(job, url):
+            return await ask(site.robots_url)
+        result, headers = await ask(url), None
+        # A gateway that guards or caches the page answers even while its server is down.
+        signed = site.signed_page
+        if signed and signed.run == job.request.run and _is(turns_stranger_away, result):
+            url, headers = signed.url, signed.headers
+            result = await ask(url, headers=headers)
+        if _is(is_from_cache, result) and await self._is_allowed(job, fresh := uncached(url)):
+            result = await ask(fresh, headers=headers)
+        return result
+
+    async def _is_allowed(self, job: Job, url: str) -> bool:
+        if not job.options.obey_robots:
+            return True
+        rules = await self._robots.rules_for(job.lease)
+        return bool(rules and rules.allows(url, job.config.user_agent))
 
     async def _known_sites_fail(self, attempt: Attempt, route: Route) -> bool:
         pages = (await read_latest(self._store)).pages
@@ -103,10 +120,18 @@ class Checks:
         return signs >= 2
 
     async def _ask(
-        self, attempt: Attempt, url: str, ip: str, proxy: str, seconds: float
+        self,
+        attempt: Attempt,
+        url: str,
+        ip: str,
+        proxy: str,
+        seconds: float,
+        headers: Headers | None = None,
     ) -> Reply | FetchError | None:
         # A cache in front of the site would answer even while the site is down.
-        headers = attempt.job.config.harmless_headers | {b"Cache-Control": [b"no-cache"]}
+        headers = (headers or attempt.job.config.harmless_headers) | {
+            b"Cache-Control": [b"no-cache"]
+        }
         verify = attempt.request.verify_tls
         request = FetchRequest(url, headers, CHECK_BYTES, ip=ip, verify_tls=verify, proxy=proxy)
         request = request._replace(run=attempt.job.request.run)
@@ -114,3 +139,7 @@ class Checks:
             return await self._fetcher.fetch_check(request, seconds)
         except FetchError as error:
             return error
+
+
+def _is(test: Callable[[Reply], bool], result: Reply | FetchError | None) -> bool:
+    return isinstance(result, Reply) and not trouble_in(result) and test(result)

@@ -95,7 +95,7 @@ class OutageJudge:
             attempt.site.failing = ()
             suspects.note_answer(request.url)
             if _is_good_page(attempt, reply):
-                attempt.site.good_page = request.url
+                attempt.site.note_good_page(job, request)
             _refuse_first_broken_body(attempt, reply)
         return reply
 

@@ -1,7 +1,10 @@
 """What this crawler remembers of each origin: a URL that has worked, and those that fail."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from crawlfleet.crawler.config import Headers
+from crawlfleet.crawler.fetch.transport import FetchRequest
 from crawlfleet.crawler.job import Job
 from crawlfleet.crawler.outages.evidence import Evidence
 from crawlfleet.crawler.outages.suspects import Suspects
@@ -15,12 +18,21 @@ REMEMBERED = 5000
 SEVERAL = 3
 
 
+class SignedPage(NamedTuple):
+    """A GET with credentials that was served. Only the run that sent it may send it again."""
+
+    run: str
+    url: str
+    headers: Headers
+
+
 @dataclass(slots=True)
 class Site:
     """One origin, as this crawler has found it."""
 
     origin: str
     good_page: str = ""
+    signed_page: SignedPage | None = None
     failing: tuple[str, ...] = ()
     """The first few URLs that have failed since a page was last answered."""
     direct: Evidence = field(default_factory=Evidence)
@@ -32,6 +44,13 @@ class Site:
     @property
     def robots_url(self) -> str:
         return self.origin + "/robots.txt"
+
+    def note_good_page(self, job: Job, request: FetchRequest) -> None:
+        self.good_page = url = request.url
+        headers = request.headers
+        signed = b"Authorization" in headers or b"Cookie" in headers or "@" in url
+        if signed or job.config.has_credentials:
+            self.signed_page = SignedPage(job.request.run, url, headers)
 
     def note_failure(self, url: str) -> None:
         if len(self.failing) < SEVERAL and url not in self.failing:
