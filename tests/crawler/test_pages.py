@@ -153,11 +153,13 @@ async def test_a_body_that_stops_short_is_kept_and_a_drip_fed_one_is_ended(make_
     cluster = await make_cluster(fetch_seconds=3, retries=0, domain_concurrency=10)
     site.routes |= {
         "/closed": Raw(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nsome"),
-        "/overstated": Raw(held_open(b"Content-Length: 99\r\n\r\nsome")),
-        "/no-last-chunk": Raw(held_open(b"Transfer-Encoding: chunked\r\n\r\n4\r\nsome\r\n")),
-        "/no-length": Raw(held_open(b"\r\nsome")),
-        "/drip-body": Raw(drip(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n")),
-        "/drip-head": Raw(drip(b"HTTP/1.1 200 OK\r\nX-Slow: ")),
+        "/overstated": lambda _: Raw(held_open(b"Content-Length: 99\r\n\r\nsome")),
+        "/no-last-chunk": lambda _: Raw(
+            held_open(b"Transfer-Encoding: chunked\r\n\r\n4\r\nsome\r\n")
+        ),
+        "/no-length": lambda _: Raw(held_open(b"\r\nsome")),
+        "/drip-body": lambda _: Raw(drip(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n")),
+        "/drip-head": lambda _: Raw(drip(b"HTTP/1.1 200 OK\r\nX-Slow: ")),
     }
     await cluster.crawl([site.url(path) for path in site.routes], obey_robots=False)
     assert [(page["body"], page["truncated"]) for page in cluster.pages] == [("some", True)] * 4
