@@ -26,12 +26,11 @@ CHUNK = 256 * 1024
 _REQUEST_KEYS = frozenset(
     (
         *("appid", "crawlid", "spiderid", "action", "stats"),
-        *("priority", "expires", "maxpages", "start", "batch"),
+        *("priority", "expires", "maxpages", "start", "batch", "rate"),
         *map(letters, DECLARED),
     )
 )
-# With a value that the option cannot have, such as a user's name, these are columns too.
-_ALSO_COLUMNS = ("login", "cookies")
+_RATE = re.compile(r"none|\d+/[\d.]+(,\s*\d+/[\d.]+)*", re.IGNORECASE)
 _GAP = re.compile(r"(?:[\s,\x1a\ufeff]+|(?:#|//|```).*\n|```\Z)*")
 _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.|(?!))*+"?|[][{},]')
 
@@ -156,8 +155,15 @@ def _entries(line: int, value: Any) -> Iterator[Entry]:
         yield BadLine(line, f"{json.dumps(value)[:60]} is not a URL or an object")
 
 
+def _only_named_like_option(key: str, value: Any) -> bool:
+    """With a value that the option cannot have, such as a name or a price, it is a column."""
+    if letters(key) == "rate":
+        return value is not None and not _RATE.fullmatch(str(value))
+    return key in ("login", "cookies") and isinstance(value, str | int)
+
+
 def _object_entries(line: int, fields: dict[str, Any]) -> Iterator[Entry]:
-    keys = (k for k, v in fields.items() if k not in _ALSO_COLUMNS or not isinstance(v, str | int))
+    keys = (key for key, value in fields.items() if not _only_named_like_option(key, value))
     is_request, seed_keys, ip_keys = _classify(tuple(keys))
     seed = next((fields[key] for key in seed_keys if fields[key]), None)
     lists = [value for value in fields.values() if isinstance(value, list) and value]

@@ -213,6 +213,11 @@ def test_any_bytes_give_entries_or_a_clear_error(tmp_path_factory, content):
         assert lines == sorted(lines)
 
 
+def test_a_price_under_rate_is_a_column_and_a_limit_is_an_option(read):
+    entries = read('{"rate": 4.5, "url": "a.test"}\n{"rate": "2/1", "url": "a.test"}')
+    assert [type(entry) for entry in entries] == [Seed, Request]
+
+
 def test_a_users_name_under_login_is_a_column_and_no_option(read):
     [entry] = read('{"login": "octo", "url": "a.test"}')
     assert entry.url == "http://a.test/"

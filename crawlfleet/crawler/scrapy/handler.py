@@ -109,6 +109,8 @@ class DownloadHandler:
             transport = ProjectTransport(self._handlers, request)
         elif "bindaddress" in request.meta:
             warn_once("meta['bindaddress'] applies only with Scrapy's handler in DOWNLOAD_HANDLERS")
+        if request.meta.get("autothrottle_dont_adjust_delay"):
+            warn_once("meta['autothrottle_dont_adjust_delay'] does not apply: each reply counts")
         if request is state.request and not state.permit_used:
             state.permit_used = True
             return await state.runtime.outages.fetch(
