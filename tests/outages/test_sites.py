@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from crawlfleet.crawler.outages import judge
 from crawlfleet.utils.tasks import cancel_all
 from tests.support.access_log import keeps_to
 from tests.support.login_site import PRIVATE, LoginSite
@@ -123,6 +124,17 @@ async def test_broken_pages_get_their_attempts_and_no_more(make_cluster, site, r
     end = await cluster.crawl(seeds if good_first else seeds[::-1])
     assert end["statuses"]["200"] == 3 and end["total_crawled"] + end["total_failed"] == len(seeds)
     assert [asked(site).count(path) for path in broken] == [3] * len(broken)
+
+
+async def test_a_check_that_comes_after_a_short_outage_does_not_blame_the_page(
+    make_cluster, site, monkeypatch
+):
+    monkeypatch.setattr(judge, "LATE_CHECK_SECONDS", 0.1)
+    cluster = await make_cluster(retries=0, rate="1/0.3")
+    replies = iter([Response(status=502)])
+    site.routes |= {"/1": lambda request: next(replies, "page"), "/2": Response(status=502)}
+    assert outcome(await cluster.crawl(urls(site, 3))) == ({"200": 2, "502": 1}, {})
+    assert asked(site).count("/2") == 2
 
 
 async def test_a_host_that_never_answered_fails_while_another_is_waited_for(cluster, site):

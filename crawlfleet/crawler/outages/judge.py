@@ -23,6 +23,7 @@ from crawlfleet.frontier.reports import ErrorInfo, FetchReport
 from crawlfleet.net.client import Reply
 from crawlfleet.net.errors import FetchError, OwnFault
 from crawlfleet.net.proxies import ProxyPool
+from crawlfleet.utils.recent import Recent
 from crawlfleet.utils.settings import Settings
 
 # After this many failures in a row, even a first attempt is checked. The frontier counts those of
@@ -30,6 +31,8 @@ from crawlfleet.utils.settings import Settings
 IN_A_ROW = 3
 # A site that asks for a rest of this many milliseconds has said by itself that it is down.
 DECLARED_OUTAGE = 30_000
+# A check that comes later may have missed a short outage, so the request gets one more try.
+LATE_CHECK_SECONDS = 3
 _SAFE_METHODS = ("GET", "HEAD")
 # A request that is not to be the trial leaves that to others for at most this many seconds.
 _LONGEST_ASIDE = 30
@@ -58,6 +61,7 @@ class OutageJudge:
         self._checks = checks
         self._stepping_back = stepping_back
         self._sites = Sites()
+        self._checked_late: Recent[str, bool] = Recent(1000)
         self._routes: defaultdict[str, Route] = defaultdict(Route)
 
     async def fetch(
@@ -148,10 +152,15 @@ class OutageJudge:
                 self._blame_site(attempt, trouble, good_url, rest)
             if not self._needs_check(attempt, result):
                 return
+            failed_at = time.monotonic()
             if good_url:
                 await self._judge_known_site(attempt, result, trouble, good_url)
             elif attempt.route and (isinstance(result, FetchError) or attempt.request.proxy):
                 await self._judge_new_site(attempt, attempt.route, trouble)
+            is_late = time.monotonic() - failed_at > LATE_CHECK_SECONDS
+            if is_late and attempt.is_last and not self._checked_late.get(url):
+                self._checked_late.put(url, True)
+                raise NotSent
         self._stepping_back.resume()
 
     def _needs_check(self, attempt: Attempt, result: Reply | FetchError) -> bool:
@@ -173,11 +182,13 @@ class OutageJudge:
         lease, evidence, route = attempt.job.lease, attempt.evidence, attempt.route
         # The site has failed here before, and yet the frontier has had an answer from it since.
         answers_others = evidence.last_check_failed and not lease.origin.fails
+        doubted = lease.origin.down or evidence.last_check_failed or self._stepping_back.active
         if not await self._checks.site_fails(attempt, good_url):
             if evidence.answered_at >= attempt.sent_at and lease.mode is Mode.PAGE:
                 self._leases.report_checked(lease.permit, {"answered": True})
-                if lease.origin.down:
+                if doubted:
                     # The outage has ended between the failure and the check.
+                    self._stepping_back.note_answer(attempt.request.proxy)
                     raise NotSent
             return
         if route and (other := self._proxies.working_besides(attempt.request.proxy)):
