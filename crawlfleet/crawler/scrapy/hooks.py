@@ -9,6 +9,7 @@ from pydispatch.dispatcher import getAllReceivers, liveReceivers  # type: ignore
 from scrapy import Request, signals
 from scrapy.core.engine import ExecutionEngine
 from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.defer import _schedule_coro, aiter_errback, iter_errback, maybe_deferred_to_future
@@ -92,6 +93,24 @@ def around_requests(
 
     vars(engine)["_download"] = lambda request: entered(lambda: download(request), request)
     vars(engine)["_handle_downloader_output"] = handled
+
+
+def announce(engine: ExecutionEngine, request: Request) -> bool:
+    """Send `request_scheduled`. False if a receiver, such as the offsite filter, refuses it."""
+    results = engine.signals.send_catch_log(
+        signals.request_scheduled, request=request, spider=engine.spider, dont_log=IgnoreRequest
+    )
+    return not any(
+        isinstance(result, Failure) and isinstance(result.value, IgnoreRequest)
+        for _, result in results
+    )
+
+
+def crawl_announced(engine: ExecutionEngine, request: Request) -> None:
+    """`engine.crawl`, for a request that has had its `request_scheduled`."""
+    assert engine._slot is not None
+    engine._slot.scheduler.enqueue_request(request)
+    engine._slot.nextcall.schedule()
 
 
 async def start_outputs(engine: ExecutionEngine) -> AsyncIterator[Any]:

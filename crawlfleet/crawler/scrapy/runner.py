@@ -115,7 +115,10 @@ class SpiderRunner:
     async def _run_request(self, state: JobState, request: Request) -> Outcome:
         job = state.job
         try:
-            self._engine.crawl(request)
+            if self._was_announced(job):
+                hooks.crawl_announced(self._engine, request)
+            else:
+                self._engine.crawl(request)
             if not state.scheduled:
                 return Skipped("offsite")
             await state.done.wait()
@@ -129,6 +132,8 @@ class SpiderRunner:
             del self._running[request]
         match state.downloader_result:
             case Request() as successor:
+                if job.request.kind is Kind.SPIDER and not hooks.announce(self._engine, successor):
+                    return Skipped("offsite")
                 outcome = await requeue(state, self._spider, successor)
                 if self._payloads:
                     self._payloads.replace(job, successor, outcome)
@@ -138,6 +143,17 @@ class SpiderRunner:
             case failure:
                 assert failure is not None
                 return _outcome_of_failure(state, failure)
+
+    def _was_announced(self, job: Job) -> bool:
+        """Whether `request_scheduled` was sent for the request before it was queued.
+
+        It was not for a URL that was fed, or that another spider has handed over.
+        """
+        queued = job.request
+        if queued.kind is not Kind.SPIDER or "seed" in (queued.payload or {}):
+            return False
+        own = job.options.own_spider or self._runtime.only_spider
+        return bool(own or queued.referer or queued.via or queued.attempts)
 
     async def proxy_for_robots(self, job: Job) -> str:
         return await proxy_for_robots(self._spider.crawler, job, self._runtime.settings)
