@@ -1,8 +1,10 @@
 """Which requests are queued, and in which order they are fetched."""
 
 from tests.differential.harness import Project
-from tests.differential.sites import add_shop
+from tests.differential.sites import PRODUCTS, add_shop
 from tests.support.web_server import Response
+
+ONE_AT_A_TIME = {"CONCURRENT_REQUESTS": 1, "DOWNLOAD_DELAY": 0.1}
 
 
 def test_request_scheduled_comes_once_for_each_request_redirect_and_retry(both, site):
@@ -44,3 +46,47 @@ def test_request_scheduled_comes_once_for_each_request_redirect_and_retry(both, 
         # Not even robots.txt is asked of a host that `allowed_domains` leaves out.
         assert not [request for request in run.log if "localhost" in request.headers["host"]]
         assert run.failures == []
+
+
+def test_the_pages_of_a_long_start_do_not_wait_for_its_end(both, site):
+    add_shop(site, delay=0)
+    code = """
+    class Case(scrapy.Spider):
+        name = "case"
+        handle_httpstatus_list = [404]
+
+        async def start(self):
+            for page in range(500):
+                yield scrapy.Request(f"{SITE}/list/{page}")
+
+        def parse(self, response):
+            if response.url.endswith("/list/10"):
+                raise scrapy.exceptions.CloseSpider("no_more")
+            yield from response.follow_all(css="a.product", callback=self.product)
+
+        def product(self, response):
+            yield {"url": response.url}
+    """
+    for run in both.agree(Project(code, ONE_AT_A_TIME), ignore=["requests"]):
+        assert (len(run.items), run.reasons) == (PRODUCTS, {"no_more"})
+
+
+def test_a_higher_priority_goes_first_at_any_depth(both, site):
+    add_shop(site, delay=0)
+    code = """
+    class Case(scrapy.Spider):
+        name = "case"
+        start_urls = [SITE + "/list/0"]
+
+        def parse(self, response):
+            yield from response.follow_all([f"/other/{n}" for n in range(12)], self.ignore)
+            yield response.follow("/list/1", self.deeper, priority=1)
+
+        def deeper(self, response):
+            yield response.follow("/product/0", self.ignore, priority=1)
+
+        def ignore(self, response):
+            pass
+    """
+    for run in both.agree(Project(code, ONE_AT_A_TIME)):
+        assert [request.path for request in run.log].index("/product/0") < 10

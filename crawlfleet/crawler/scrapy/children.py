@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from scrapy import Request, Spider
 
-from crawlfleet.crawler.job import LEVEL_STEP
 from crawlfleet.crawler.scrapy.crawl_meta import inherit_crawl_meta
 from crawlfleet.crawler.scrapy.duplicates import DuplicateFilter
 from crawlfleet.crawler.scrapy.job_state import JobState
+from crawlfleet.crawler.scrapy.order import priority_of
 from crawlfleet.crawler.scrapy.payloads import Payloads
 from crawlfleet.crawler.scrapy.proxies import forget_environment_proxy
 from crawlfleet.crawler.scrapy.values import NotStorable
@@ -20,8 +20,6 @@ from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.domains import site_at
 from crawlfleet.web.urls import MAX_URL_LENGTH, resolve
-
-_PRIORITY_RANGE = 10**9
 
 
 async def admit_children(state: JobState, spider: Spider) -> Counter[str]:
@@ -47,7 +45,7 @@ async def admit_children(state: JobState, spider: Spider) -> Counter[str]:
         except NotStorable as error:
             state.problems.append(f"the request for {url}: {error}")
             continue
-        queued, priority = _placed(state, child, url, payload)
+        queued, priority = _queued(state, child, url, payload), priority_of(state, child, spider)
         if (target := str(child.meta.get("spiderid") or spider.name)) != spider.name:
             if state.runtime.only_spider:
                 state.problems.append(f"meta['spiderid'] is {target}, and `crawl` runs one spider")
@@ -100,20 +98,13 @@ def _refusal(state: JobState, url: str) -> str | None:
     return job.config.refusal(url, site_at(job.request.url))
 
 
-def _placed(
-    state: JobState, child: Request, url: str, payload: Record
-) -> tuple[QueuedRequest, int]:
-    """The queued request and its priority. Start requests are level with seeds."""
+def _queued(state: JobState, child: Request, url: str, payload: Record) -> QueuedRequest:
+    """Start requests are level with seeds."""
     job = state.job
     queued = replace(job.child(Kind.SPIDER, url, job.request.depth + 1), payload=payload)
     if child.meta.get("dont_obey_robotstxt"):
         queued.needs_robots = False
-    priority = job.lease.priority + child.priority
-    if state.request is None:
-        queued = replace(queued, depth=0, home="", referer="")
-    else:
-        priority -= state.request.priority + LEVEL_STEP
-    return queued, max(-_PRIORITY_RANGE, min(priority, _PRIORITY_RANGE))
+    return replace(queued, depth=0, home="", referer="") if state.request is None else queued
 
 
 async def _hand_over(

@@ -74,6 +74,7 @@ class JobState:
     children: list[Request] = field(default_factory=list)
     on_child: Callable[[], None] | None = None
     batches_admitted: int = 0
+    start_requests: int = 0
     items_numbered: int = 0
     items_published: int = 0
     problems: list[str] = field(default_factory=list)

@@ -16,7 +16,7 @@ UNAPPLIED = {
     **_each(
         "SCHEDULER SCHEDULER_DEBUG SCHEDULER_DISK_QUEUE SCHEDULER_MEMORY_QUEUE "
         "SCHEDULER_PRIORITY_QUEUE SCHEDULER_START_DISK_QUEUE SCHEDULER_START_MEMORY_QUEUE",
-        "requests wait in crawlfleet's queues, breadth first; Request.priority changes their order",
+        "requests wait in crawlfleet's queues, oldest first; Request.priority changes their order",
     ),
     **_each(
         "REDIRECT_PRIORITY_ADJUST RETRY_PRIORITY_ADJUST",
