@@ -179,9 +179,7 @@ def crawl(
             "and a new --state folder starts afresh."
         )
     if local.close_reason:
-        resume = "; run the same command to resume" if state else ""
-        left = counted(progress.totals.pending if progress.totals else 0, "request")
-        tell(f"The spider closed with the reason {local.close_reason!r}, and left {left}{resume}.")
+        _tell_closing(local.close_reason, progress.totals.pending if progress.totals else 0, state)
     if source.bad_lines:
         tell(f"{counted(source.bad_lines, 'bad line')} left out; see above")
     incomplete = source.bad_lines or (progress.totals and summarise(progress.totals).is_incomplete)
@@ -192,6 +190,17 @@ def crawl(
         if spider and progress.totals and not progress.totals.failed:
             raise CrawlfleetError("no page could be fetched, and the spider gave no item")
         raise CrawlfleetError("no page could be fetched; the failure records say why")
+
+
+def _tell_closing(reason: str, pending: int, state: Path | None) -> None:
+    resume = "; run the same command to resume" if state else ""
+    left = counted(pending, "request")
+    tell(f"The spider closed with the reason {reason!r}, and left {left}{resume}.")
+    if pending:
+        tell(
+            "Scrapy fetches in another order, newest first, so it may have reached other pages by "
+            "then. Give those that must come first a higher Request.priority."
+        )
 
 
 def _tell_remark(output: Output) -> None:

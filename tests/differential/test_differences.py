@@ -83,6 +83,20 @@ def test_a_shared_object_is_named_if_a_callback_changes_its_copy(both, site, war
     assert missing(warnings, both.crawlfleet(Project(HEAD + only_read), "--workers", "2").stderr)
 
 
+@warns_of("in another order")
+def test_a_crawl_that_closes_with_requests_left_tells_of_their_order(both, site, warnings):
+    add_shop(site, 60)
+    settings = {"CLOSESPIDER_PAGECOUNT": 2, "DOWNLOAD_DELAY": 0.5}
+    run = both.crawlfleet(Project(SHOP_SPIDER, settings))
+    assert not missing([*warnings, "'closespider_pagecount', and left"], run.stderr)
+
+
+def test_a_spider_that_asks_for_nothing_finishes_but_exits_1_and_says_why(both):
+    run = both.crawlfleet(Project("class Case(scrapy.Spider): name = 'case'"))
+    assert (run.exit_code, run.reasons) == (1, {"finished"})
+    assert "the spider gave no item" in run.stderr
+
+
 @warns_of("resumes with a new spider", "spider_lost")
 def test_ctrl_c_closes_the_spider_and_a_kill_is_told_of_on_resuming(both, site, warnings):
     add_shop(site, 60, delay=0.2)
