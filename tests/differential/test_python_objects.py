@@ -32,6 +32,32 @@ def test_several_requests_fill_in_one_shared_item(both, site):
     assert "Warning" not in ours.stderr
 
 
+def test_an_enum_stays_one_and_with_one_worker_so_does_any_subclass_of_str(both, site):
+    add_shop(site)
+    code = """
+    import enum
+
+    Kind, Size = enum.StrEnum("Kind", "BOOK"), enum.IntEnum("Size", "LARGE")
+
+    class Label(str):
+        pass
+
+    class Case(scrapy.Spider):
+        name = "case"
+
+        async def start(self):
+            yield scrapy.Request(SITE + "/product/0", meta={"value": Kind.BOOK})
+            yield scrapy.Request(SITE + "/product/1", meta={"value": LAST})
+
+        def parse(self, response):
+            yield {"type": type(response.meta["value"]).__name__}
+
+    LAST = """
+    scrapy, *_ = both.agree(Project(code + "Size.LARGE"))
+    assert scrapy.items == [{"type": "Kind"}, {"type": "Size"}]
+    assert both.crawlfleet(Project(code + "Label()")).items[1] == {"type": "Label"}
+
+
 def test_a_large_shared_list_in_meta_collects_every_page(both, site):
     add_shop(site)
     code = """

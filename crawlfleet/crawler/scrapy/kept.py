@@ -13,7 +13,7 @@ from crawlfleet.crawler.scrapy.values import NotStorable
 KEPT = "kept"
 # Scrapy's own lists in `meta`, which it copies at each hop.
 _NEVER_SHARED = ("redirect_urls", "redirect_reasons")
-_SCALARS = (str, bytes, int, float, type(None))
+_SCALARS = (str, bytes, int, float, bool, type(None))
 # A request that holds more values than this gets no stored copy beside the reference.
 _SMALL = 200
 
@@ -69,7 +69,7 @@ def changeable_values(request: Request) -> dict[tuple[str, Any], object]:
         (attribute, key): value
         for attribute in ("meta", "cb_kwargs")
         for key, value in getattr(request, attribute).items()
-        if not isinstance(value, _SCALARS) and key not in _NEVER_SHARED
+        if type(value) not in _SCALARS and key not in _NEVER_SHARED
     }
 
 

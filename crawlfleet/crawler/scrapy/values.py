@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from typing import Any
 from uuid import UUID
 
@@ -46,6 +47,8 @@ def store_value(value: Any, field: str, depth: int = 0) -> Any:
 
     if kind in _SCALARS:
         return {TAG: kind.__name__, "value": _SCALARS[kind][0](value)}
+    if isinstance(value, Enum) and loaded_class(_name_of(kind)) is kind:
+        return {TAG: _name_of(kind), "value": inner(value.value, "value")}
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, list):
@@ -62,7 +65,7 @@ def store_value(value: Any, field: str, depth: int = 0) -> Any:
     # Importing this is slow, and most requests carry no item.
     from itemadapter import ItemAdapter
 
-    if ItemAdapter.is_item(value) and _item_class(name := f"{kind.__module__}:{kind.__qualname__}"):
+    if ItemAdapter.is_item(value) and _item_class(name := _name_of(kind)):
         return {TAG: name, "value": {key: inner(v, key) for key, v in ItemAdapter(value).items()}}
     raise NotStorable(f"{field} is a {kind.__name__}, which cannot be stored as JSON")
 
@@ -79,6 +82,8 @@ def load_value(stored: Any) -> Any:
         return (_READERS.get(name) or _COLLECTIONS[name])(value)
     if name == _PAGE_METHOD and (kind := loaded_class(name)):
         return kind(value["method"], *value["args"], **value["kwargs"])
+    if (kind := loaded_class(name)) and issubclass(kind, Enum):
+        return kind(value)
     if not (kind := _item_class(name)):
         raise NotStorable(f"the item class {name} is not loaded in this crawler")
     if not dataclasses.is_dataclass(kind):
@@ -101,6 +106,10 @@ def loaded_class(name: str) -> type | None:
     for part in path.split("."):
         found = getattr(found, part, None)
     return found if isinstance(found, type) else None
+
+
+def _name_of(kind: type) -> str:
+    return f"{kind.__module__}:{kind.__qualname__}"
 
 
 def _item_class(name: str) -> type | None:
