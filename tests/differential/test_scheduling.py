@@ -90,3 +90,21 @@ def test_a_higher_priority_goes_first_at_any_depth(both, site):
     """
     for run in both.agree(Project(code, ONE_AT_A_TIME)):
         assert [request.path for request in run.log].index("/product/0") < 10
+
+
+def test_a_callback_may_wait_for_a_request_of_its_own(both, site):
+    add_shop(site)
+    code = """
+    import asyncio
+
+    class Case(scrapy.Spider):
+        name = "case"
+        start_urls = [SITE + "/list/0"]
+
+        async def parse(self, response):
+            answer = asyncio.get_running_loop().create_future()
+            yield response.follow("/product/3", answer.set_result)
+            yield {"name": (await asyncio.wait_for(answer, 20)).css("h1::text").get()}
+    """
+    scrapy, _ = both.agree(Project(code, shared=False))
+    assert scrapy.items == [{"name": "Product 3"}]

@@ -44,6 +44,8 @@ from crawlfleet.plugins.action import ActionPlugin
 
 logger = logging.getLogger(__name__)
 
+_SLOW_CALLBACK_SECONDS = 1
+
 
 class SpiderRunner:
     """Runs jobs with any spider, the link spider included. Build it once that spider is open."""
@@ -121,12 +123,12 @@ class SpiderRunner:
                 self._engine.crawl(request)
             if not state.scheduled:
                 return Skipped("offsite")
-            await state.done.wait()
+            skips = await self._wait_until_done(state)
             if request.errback:
                 self._seen_by_scrapy.add(job.lease.permit)
             if self._payloads and self._payloads.changed_copy(job, request):
                 state.notes.append("copied_object")
-            skips = await self._finish(state)
+            skips += await self._finish(state)
         finally:
             state.closed = True
             del self._running[request]
@@ -143,6 +145,23 @@ class SpiderRunner:
             case failure:
                 assert failure is not None
                 return _outcome_of_failure(state, failure)
+
+    async def _wait_until_done(self, state: JobState) -> Counter[str]:
+        """A callback may be slow, or wait for a request of its own. Returns the skips so far.
+
+        With other workers or a resume, a job's requests go in at its end, so that repeating the
+        job does not repeat them.
+        """
+        skips: Counter[str] = Counter()
+        while self._payloads and self._payloads.kept and not state.done.is_set():
+            try:
+                async with asyncio.timeout(_SLOW_CALLBACK_SECONDS):
+                    await state.done.wait()
+            except TimeoutError:
+                if state.children:
+                    skips += await admit_children(state, self._spider)
+        await state.done.wait()
+        return skips
 
     def _was_announced(self, job: Job) -> bool:
         """Whether `request_scheduled` was sent for the request before it was queued.
