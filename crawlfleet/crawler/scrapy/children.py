@@ -10,6 +10,7 @@ from crawlfleet.crawler.scrapy.crawl_meta import inherit_crawl_meta
 from crawlfleet.crawler.scrapy.duplicates import DuplicateFilter
 from crawlfleet.crawler.scrapy.job_state import JobState
 from crawlfleet.crawler.scrapy.order import priority_of
+from crawlfleet.crawler.scrapy.other_schemes import OWN_URL, stand_in_url
 from crawlfleet.crawler.scrapy.payloads import Payloads
 from crawlfleet.crawler.scrapy.proxies import forget_environment_proxy
 from crawlfleet.crawler.scrapy.values import NotStorable
@@ -30,7 +31,8 @@ async def admit_children(state: JobState, spider: Spider) -> Counter[str]:
     groups: defaultdict[tuple[int, bool], list[tuple[Request, Item]]] = defaultdict(list)
     skips: Counter[str] = Counter()
     for index, child in enumerate(children):
-        url = resolve(child.url)
+        web_url = resolve(child.url)
+        url = web_url or stand_in_url(state, child, spider)
         if url is None or len(url) > MAX_URL_LENGTH:
             skips["unsupported_url"] += 1
             continue
@@ -46,6 +48,8 @@ async def admit_children(state: JobState, spider: Spider) -> Counter[str]:
             state.problems.append(f"the request for {url}: {error}")
             continue
         queued, priority = _queued(state, child, url, payload), priority_of(state, child, spider)
+        if not web_url:
+            payload[OWN_URL], queued.needs_robots = child.url.partition("#")[0], False
         if (target := str(child.meta.get("spiderid") or spider.name)) != spider.name:
             if state.runtime.only_spider:
                 state.problems.append(f"meta['spiderid'] is {target}, and `crawl` runs one spider")

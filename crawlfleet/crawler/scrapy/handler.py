@@ -16,6 +16,7 @@ from crawlfleet.crawler.link.files import must_prove_page
 from crawlfleet.crawler.scrapy.download_rules import WholeDownload
 from crawlfleet.crawler.scrapy.job_state import CURRENT, Download, JobState
 from crawlfleet.crawler.scrapy.limits import concurrency_in, is_set
+from crawlfleet.crawler.scrapy.other_schemes import read_file
 from crawlfleet.crawler.scrapy.proxies import proxy_of
 from crawlfleet.crawler.scrapy.responses import scrapy_error, to_response
 from crawlfleet.crawler.scrapy.retry_rules import RetryRules
@@ -57,17 +58,12 @@ class DownloadHandler:
                 "the limits check each request, but cannot see inside a handler: where it "
                 "connects, or what else a browser loads. crawlfleet's own client fetches robots.txt"
             )
-        if others := sorted(self._schemes - {"http", "https"}):
-            warn_once(
-                f"DOWNLOAD_HANDLERS for {', '.join(others)} serve only engine.download_async and "
-                "the media pipelines; a request that a spider yields must be http or https"
-            )
 
     async def download_request_async(self, request: Request) -> Response:
         state = CURRENT.get()
         url = state and state.url_of(request)
         if not url and not request.url.startswith("http"):
-            return await self._handlers.download_request_async(request)
+            return await self._download_other_scheme(state, request)
         if not state or not url:
             raise exceptions.NotSupported(
                 "only a request of a crawl, to an http(s) URL, is fetched"
@@ -101,6 +97,15 @@ class DownloadHandler:
                 whole.stop.response = response
                 raise whole.stop
         return response
+
+    async def _download_other_scheme(self, state: JobState | None, request: Request) -> Response:
+        if state and request is state.request:
+            state.release_permit()
+            request.meta["dont_retry"] = True
+            # Only a job's own request has been allowed to name a file; a pipeline's has not.
+            if request.url.startswith("file:") and "file" not in self._schemes:
+                return await read_file(self._crawler, request)
+        return await self._handlers.download_request_async(request)
 
     async def _fetch(self, state: JobState, request: Request, fetch: FetchRequest) -> Reply:
         fetcher = state.runtime.fetcher

@@ -9,6 +9,7 @@ from crawlfleet.crawler.job import describe_error
 from crawlfleet.crawler.records import identity, timestamp
 from crawlfleet.crawler.scrapy.handler import BARE
 from crawlfleet.crawler.scrapy.job_state import CURRENT, ITEM_NUMBER, JobState
+from crawlfleet.crawler.scrapy.other_schemes import OWN_URL
 from crawlfleet.crawler.scrapy.values import NotStorable
 from crawlfleet.utils.jsonio import Record
 
@@ -57,11 +58,12 @@ def _item_record(state: JobState, item: Any) -> Record:
         state.items_numbered = place = state.items_numbered + 1
     # A receiver of this item's signals may make another, which needs a number of its own.
     ITEM_NUMBER.set(None)
-    number = f"{state.job.request.id} {place}"
+    queued = state.job.request
+    number = f"{queued.id} {place}"
     return {
         **identity(state.job),
         "result_id": hashlib.blake2b(number.encode(), digest_size=12).hexdigest(),
-        "url": state.request and state.job.request.url,
+        "url": state.request and (queued.payload or {}).get(OWN_URL, queued.url),
         "timestamp": timestamp(),
         "item": _as_json(item),
     }

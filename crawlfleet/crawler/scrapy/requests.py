@@ -12,6 +12,7 @@ from crawlfleet.crawler.config import referer_for
 from crawlfleet.crawler.job import Job
 from crawlfleet.crawler.scrapy.crawl_meta import add_crawl_meta, without_crawl_meta
 from crawlfleet.crawler.scrapy.handler import BARE
+from crawlfleet.crawler.scrapy.other_schemes import OWN_URL
 from crawlfleet.crawler.scrapy.values import NotStorable, load_value, loaded_class, store_value
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.utils.jsonio import Record
@@ -53,7 +54,7 @@ def to_request(job: Job, spider: Spider, marks: Sequence[str] = ()) -> Request:
             fields.setdefault("headers", {})["Referer"] = referer
     if not spider.settings[BARE]:
         add_crawl_meta(job, fields.setdefault("meta", {}), seed=seed)
-    url = queued.url + fields.pop("fragment", "")
+    url = fields.pop(OWN_URL, queued.url) + fields.pop("fragment", "")
     return _of_subclass(url, fields) if "class" in fields else Request(url, **fields)
 
 
