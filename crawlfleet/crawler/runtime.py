@@ -28,7 +28,8 @@ from crawlfleet.utils.settings import Settings
 class Runtime:
     """The connections and caches of one crawler process, built once.
 
-    `follows_links` says that the spider is the link spider or a subclass of it.
+    `follows_links` says that the spider is the link spider or a subclass of it. A `sole` crawler
+    has no other to share DNS answers with.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Runtime:
         overflow: Overflow,
         *,
         follows_links: bool,
+        sole: bool = False,
     ) -> None:
         self.settings = settings
         self.follows_links = follows_links
@@ -49,7 +51,7 @@ class Runtime:
         self.sink = RedactingSink(sink) if settings.redact_secrets else sink
         self.memory = PageMemory(settings, follows_links=follows_links)
         self.client = HttpClient(settings, self.memory.received)
-        self.resolver = Resolver(settings, store.redis)
+        self.resolver = Resolver(settings, None if sole else store.redis)
         self.admission = Admission(store, settings, overflow)
         self.links = LinkAdmitter(settings, store, self.admission)
         self.leases = LeaseManager(store, settings, spiderid)

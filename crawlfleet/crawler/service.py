@@ -35,7 +35,13 @@ FLUSH_SECONDS = 1
 
 
 async def run_crawler(
-    settings: Settings, store: Store, sink: Sink, overflow: Overflow, launch: Launch | None = None
+    settings: Settings,
+    store: Store,
+    sink: Sink,
+    overflow: Overflow,
+    launch: Launch | None = None,
+    *,
+    sole: bool = False,
 ) -> None:
     """Run the link spider, or the user's that `launch` names, until cancelled."""
     if launch:
@@ -50,7 +56,9 @@ async def run_crawler(
 
     async def serve_bare(crawler: Crawler, adapted: Settings) -> None:
         _tune_garbage_collector()
-        runtime = Runtime(adapted, LinkSpider.name, store, sink, overflow, follows_links=True)
+        runtime = Runtime(
+            adapted, LinkSpider.name, store, sink, overflow, follows_links=True, sole=sole
+        )
         stages = PageStages(runtime)
         await _serve(runtime, Worker(runtime, stages, SpiderRunner(runtime, stages, crawler)))
 

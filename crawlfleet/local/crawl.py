@@ -93,6 +93,7 @@ class LocalCrawl:
         self._redis = RedisServer(directory / "redis", persist=keep)
         self._settings = settings
         self._supervisor = Supervisor()
+        self._worker_count = 0
         self._workers: list[ForkableChild] = []
 
     def start(self, workers: int) -> None:
@@ -102,6 +103,7 @@ class LocalCrawl:
         own: dict[str, object] = {"redis_url": self._redis.url, "lag_group": ""}
         own |= dict.fromkeys(("retention_seconds", "remember_seconds"), _FOR_EVER)
         self._settings = self._settings.model_copy(update=own)
+        self._worker_count = workers
         self._workers = [self._worker() for _ in range(workers)]
         # A user's spider has been imported here, and may hold what a copy cannot share.
         if not self._spider and can_fork():
@@ -243,7 +245,7 @@ class LocalCrawl:
     def _worker_arguments(self) -> list[str]:
         spider = self._spider.encode() if self._spider else ""
         arguments = [str(self._directory), str(self.output.path or ""), spider]
-        return [*arguments, "durable"] if self._keep else arguments
+        return arguments + ["durable"] * self._keep + ["sole"] * (self._worker_count == 1)
 
     def _worker(self) -> ForkableChild:
         return ForkableChild(

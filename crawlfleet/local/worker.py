@@ -49,7 +49,13 @@ class _Explaining:
 
 
 async def _work(
-    settings: Settings, directory: Path, output: Path | None, spider: str, *, durable: bool
+    settings: Settings,
+    directory: Path,
+    output: Path | None,
+    spider: str,
+    *,
+    durable: bool,
+    sole: bool,
 ) -> None:
     # The parent imports this module for its exit codes, and has no need of Scrapy or warcio.
     with permanent_imports():
@@ -61,16 +67,23 @@ async def _work(
     ):
         overflow = FileOverflow(directory / "overflow", durable=durable)
         launch = Launch.decode(spider) if spider else None
-        await run_crawler(settings, store, _Explaining(sink), overflow, launch)
+        await run_crawler(settings, store, _Explaining(sink), overflow, launch, sole=sole)
 
 
-def main(directory: str, output: str, spider: str, durable: str = "") -> int:
+def main(directory: str, output: str, spider: str, *flags: str) -> int:
     """Crawl until SIGTERM, and return the exit code."""
     try:
         settings = load_settings()
         configure_logging(settings, "crawler", quiet=True)
         path = Path(output) if output else None
-        work = _work(settings, Path(directory), path, spider, durable=bool(durable))
+        work = _work(
+            settings,
+            Path(directory),
+            path,
+            spider,
+            durable="durable" in flags,
+            sole="sole" in flags,
+        )
         run_until_signal(work)
         return 0
     except BrokenPipeError:

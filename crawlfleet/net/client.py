@@ -107,7 +107,8 @@ class HttpClient:
                         parser.discard()
                         raise
             if parser.reusable and not connection.closed:
-                self._pool.keep(key, connection)
+                # A page always follows robots.txt, once the domain's limits allow.
+                self._pool.keep(key, connection, needed_soon=target.path == "/robots.txt")
                 connection = None
         except TimeoutError:
             if not deadline.expired():

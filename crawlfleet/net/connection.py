@@ -10,6 +10,7 @@ from crawlfleet.net.errors import FetchError
 from crawlfleet.net.parser import Reply, ReplyParser
 
 IDLE_SECONDS = 30.0
+NEEDED_SECONDS = 3.0
 # A site that states a length has its page ready, so it is not waited for as long as another.
 STALL_SECONDS = 10.0
 # Silence is counted in ticks, so that a pause of this process is not taken for the site's.
@@ -119,13 +120,16 @@ class Connection(asyncio.Protocol):
 
 
 class Pool:
-    """Knows every open connection, and keeps at most `limit` idle, dropping the oldest first."""
+    """Knows every open connection, and keeps at most `limit` idle."""
 
     def __init__(self, limit: int) -> None:
         self.open: set[Connection] = set()
         self.bytes_received = 0
         self.limit = limit
         self._idle: OrderedDict[Connection, tuple[Hashable, float]] = OrderedDict()
+        # Each idle connection is also in one of these two.
+        self._needed: OrderedDict[Connection, float] = OrderedDict()
+        self._spare: OrderedDict[Connection, None] = OrderedDict()
         self._by_key: dict[Hashable, list[Connection]] = {}
         self._timer: asyncio.TimerHandle | None = None
 
@@ -137,13 +141,26 @@ class Pool:
                 return connection
         return None
 
-    def keep(self, key: Hashable, connection: Connection) -> None:
-        self._idle[connection] = key, time.monotonic() + IDLE_SECONDS
+    def keep(self, key: Hashable, connection: Connection, *, needed_soon: bool = False) -> None:
+        """One that is `needed_soon` is closed last, for as long as that is likely to be true."""
+        now = time.monotonic()
+        self._idle[connection] = key, now + IDLE_SECONDS
         self._by_key.setdefault(key, []).append(connection)
+        if needed_soon:
+            self._needed[connection] = now + NEEDED_SECONDS
+        else:
+            self._spare[connection] = None
         if len(self._idle) > self.limit:
-            next(iter(self._idle)).close()
+            self._least_useful(now).close()
         if self._timer is None:
             self._expire()
+
+    def _least_useful(self, now: float) -> Connection:
+        oldest_needed = next(iter(self._needed), None)
+        if oldest_needed and self._needed[oldest_needed] < now:
+            return oldest_needed
+        # If the oldest gave way to the newest, each would be closed just before its turn.
+        return next(iter(self._spare), None) or next(reversed(self._needed))
 
     def forget(self, connection: Connection) -> None:
         self.open.discard(connection)
@@ -159,6 +176,8 @@ class Pool:
 
     def _wake(self, connection: Connection) -> None:
         key, _ = self._idle.pop(connection)
+        self._needed.pop(connection, None)
+        self._spare.pop(connection, None)
         self._by_key[key].remove(connection)
         if not self._by_key[key]:
             del self._by_key[key]

@@ -20,7 +20,7 @@ REST_SECONDS = 3.0
 class SharedAnswers:
     """One task sends what has gathered, so at most one call is under way."""
 
-    def __init__(self, redis: Redis) -> None:
+    def __init__(self, redis: Redis | None) -> None:
         self._redis = redis
         self._claims: dict[str, asyncio.Future[Answer | None]] = {}
         self._shares: list[Share] = []
@@ -44,18 +44,18 @@ class SharedAnswers:
             await self._sender
 
     def _wake(self) -> bool:
-        if time.monotonic() < self._resting_until:
+        if self._redis is None or time.monotonic() < self._resting_until:
             return False
         if self._sender is None or self._sender.done():
-            self._sender = asyncio.create_task(self._send_all())
+            self._sender = asyncio.create_task(self._send_all(self._redis))
         return True
 
-    async def _send_all(self) -> None:
+    async def _send_all(self, redis: Redis) -> None:
         try:
             while self._claims or self._shares:
                 async with asyncio.timeout(PATIENCE_SECONDS):
-                    await self._send_shares()
-                    await self._send_claims()
+                    await self._send_shares(redis)
+                    await self._send_claims(redis)
             self._failing = False
         except (*AWAY, RedisError) as error:
             if not self._failing:
@@ -66,17 +66,17 @@ class SharedAnswers:
             for host in list(self._claims):
                 self._answer(host, None)
 
-    async def _send_shares(self) -> None:
+    async def _send_shares(self, redis: Redis) -> None:
         shares, self._shares = self._shares[:BATCH], self._shares[BATCH:]
         try:
             if shares:
-                await dns_store.share(self._redis, shares)
+                await dns_store.share(redis, shares)
         except OutOfMemoryError:
             logger.debug("Redis is full: %d DNS answers are not shared", len(shares))
 
-    async def _send_claims(self) -> None:
+    async def _send_claims(self, redis: Redis) -> None:
         if hosts := list(itertools.islice(self._claims, BATCH)):
-            for host, answer in zip(hosts, await dns_store.claim(self._redis, hosts), strict=True):
+            for host, answer in zip(hosts, await dns_store.claim(redis, hosts), strict=True):
                 self._answer(host, answer)
 
     def _answer(self, host: str, answer: Answer | None) -> None:

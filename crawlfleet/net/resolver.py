@@ -26,9 +26,12 @@ _Verdict = list[str] | FetchError
 
 
 class Resolver:
-    """Every address that it returns has passed the guard, wherever it came from."""
+    """Every address that it returns has passed the guard, wherever it came from.
 
-    def __init__(self, settings: Settings, redis: Redis) -> None:
+    With no `redis`, it shares no answers.
+    """
+
+    def __init__(self, settings: Settings, redis: Redis | None) -> None:
         self._guard = Guard(settings)
         self._querier = CheckedQuerier(settings.dns_servers)
         self._shared = SharedAnswers(redis)

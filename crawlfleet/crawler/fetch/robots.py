@@ -63,7 +63,8 @@ class RobotsTxt:
                 return Again(origin=origin_failure(trouble, self._settings))
             # RFC 9309: a file that is not to be had allows everything.
             body = b""
-        delay = (await self._cache.parse(origin, body)).crawl_delay(job.config.user_agent)
+        rules = await self._cache.parse(origin, body) if body else None
+        delay = rules.crawl_delay(job.config.user_agent) if rules else 0
         robots = pack_robots(body, delay, self._settings, self._partitions)
         return Again(origin={"answered": True, "robots": robots})
 

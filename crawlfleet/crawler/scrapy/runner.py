@@ -28,6 +28,7 @@ from crawlfleet.crawler.link.stages import PageStages
 from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.crawler.scrapy import hooks
 from crawlfleet.crawler.scrapy.children import admit_children
+from crawlfleet.crawler.scrapy.handler import BARE
 from crawlfleet.crawler.scrapy.job_state import CURRENT, EndJob, JobState, number_item
 from crawlfleet.crawler.scrapy.payloads import Payloads
 from crawlfleet.crawler.scrapy.proxies import proxy_for_robots
@@ -56,6 +57,7 @@ class SpiderRunner:
         self._stages = stages
         self._engine = crawler.engine
         self._spider = crawler.spider
+        self._is_bare = crawler.settings.getbool(BARE)
         self._running: dict[Request, JobState] = {}
         # The permits of the jobs whose errback Scrapy has had its chance to call.
         self._seen_by_scrapy: WeakSet[Permit] = WeakSet()
@@ -175,6 +177,8 @@ class SpiderRunner:
         return bool(own or queued.referer or queued.via or queued.attempts)
 
     async def proxy_for_robots(self, job: Job) -> str:
+        if self._is_bare:
+            return ""
         return await proxy_for_robots(self._spider.crawler, job, self._runtime.settings)
 
     async def call_errback(self, job: Job, failed: Failed) -> None:
