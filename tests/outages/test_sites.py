@@ -137,6 +137,16 @@ async def test_a_check_that_comes_after_a_short_outage_does_not_blame_the_page(
     assert asked(site).count("/2") == 2
 
 
+async def test_a_failure_just_after_an_outage_elsewhere_gets_one_more_try(make_cluster, site):
+    cluster = await make_cluster(retries=0)
+    replies = iter([Response(status=502)])
+    site.routes["/1"] = lambda request: next(replies, "page")
+    site.handler = lambda r: Response(status=502 if r.host == "b.test" and site.log[2:] else 200)
+    await cluster.feed(urls(site, 9, "b.test")[2:], crawlid="other")
+    await awaited(cluster, "site", crawlid="other")
+    assert outcome(await cluster.crawl(urls(site, 2))) == ({"200": 2}, {})
+
+
 async def test_a_host_that_never_answered_fails_while_another_is_waited_for(cluster, site):
     await cluster.crawl(site.url(), crawlid="earlier")
     with site.stopped():

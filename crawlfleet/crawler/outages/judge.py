@@ -1,5 +1,6 @@
 """Fetches a job's request, and decides whose fault a failure is before it spends an attempt."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Container
@@ -31,8 +32,9 @@ from crawlfleet.utils.settings import Settings
 IN_A_ROW = 3
 # A site that asks for a rest of this many milliseconds has said by itself that it is down.
 DECLARED_OUTAGE = 30_000
-# A check that comes later may have missed a short outage, so the request gets one more try.
-LATE_CHECK_SECONDS = 3
+# A check that comes late, or soon after an outage was seen elsewhere, may just have missed one.
+# The request then gets one more try.
+LATE_CHECK_SECONDS, AFTER_OUTAGE_SECONDS = 3, 15
 _SAFE_METHODS = ("GET", "HEAD")
 # A request that is not to be the trial leaves that to others for at most this many seconds.
 _LONGEST_ASIDE = 30
@@ -61,7 +63,8 @@ class OutageJudge:
         self._checks = checks
         self._stepping_back = stepping_back
         self._sites = Sites()
-        self._checked_late: Recent[str, bool] = Recent(1000)
+        self._tried_once_more: Recent[str, bool] = Recent(1000)
+        self._outage_seen_at = -math.inf
         self._routes: defaultdict[str, Route] = defaultdict(Route)
 
     async def fetch(
@@ -157,9 +160,11 @@ class OutageJudge:
                 await self._judge_known_site(attempt, result, trouble, good_url)
             elif attempt.route and (isinstance(result, FetchError) or attempt.request.proxy):
                 await self._judge_new_site(attempt, attempt.route, trouble)
-            is_late = time.monotonic() - failed_at > LATE_CHECK_SECONDS
-            if is_late and attempt.is_last and not self._checked_late.get(url):
-                self._checked_late.put(url, True)
+            now = time.monotonic()
+            unsure = now - failed_at > LATE_CHECK_SECONDS
+            unsure |= bool(good_url) and failed_at - self._outage_seen_at < AFTER_OUTAGE_SECONDS
+            if unsure and attempt.is_last and not self._tried_once_more.get(url):
+                self._tried_once_more.put(url, True)
                 raise NotSent
         self._stepping_back.resume()
 
@@ -230,6 +235,7 @@ class OutageJudge:
         self, attempt: Attempt, trouble: ErrorInfo, kind: OwnFault | None = None
     ) -> None:
         """Raises NotSent, unless the crawler has waited long enough."""
+        self._outage_seen_at = time.monotonic()
         cause = trouble["message"] + ("" if kind else ", and what is known to work fails here too")
         proxy = attempt.request.proxy if attempt.route else ""
         if await self._stepping_back.take_blame(attempt.job, proxy, cause, kind):
@@ -239,6 +245,7 @@ class OutageJudge:
         self, attempt: Attempt, trouble: ErrorInfo, good_url: str, rest: int = 0, aside: float = 0
     ) -> NoReturn:
         """Pause the site for at least `rest` milliseconds, and the request for `aside` seconds."""
+        self._outage_seen_at = time.monotonic()
         attempt.site.suspects.note_outage(declared=rest >= DECLARED_OUTAGE)
         news = origin_outage(trouble, good_url, self._settings)
         self._leases.report_checked(attempt.job.lease.permit, news | {"retry_after": rest})
