@@ -99,6 +99,14 @@ async def test_idle_connections_are_capped_oldest_first(web):
         assert (open_sockets(client), web.connections) == (2, 4)
 
 
+async def test_a_connection_that_got_robots_txt_is_kept_for_the_page_that_follows(web):
+    async with client_with(idle_connections=2) as client:
+        for path in ("/robots.txt", "/"):
+            for name in "abcd":
+                await get(client, web.url(path, f"{name}.test"))
+        assert (open_sockets(client), web.connections) == (2, 6)
+
+
 async def test_idle_connections_expire(client, web, monkeypatch):
     monkeypatch.setattr(connection, "IDLE_SECONDS", 0.05)
     await get(client, web.url())
