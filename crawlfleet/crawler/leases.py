@@ -19,6 +19,9 @@ from crawlfleet.utils.tasks import first_of, wait_for_event
 MOST_PER_CALL = 128
 # A partition whose call takes this long loses its turn to those that wait behind it.
 STALLED_SECONDS = 0.5
+# A crawler that is nearly full, with at least this many leases, leaves this long between its calls.
+# One call for many leases costs it and Redis far less than many calls for a few.
+BUSY_LEASES, GATHER_SECONDS = 32, 0.01
 
 
 @dataclass(slots=True, eq=False)
@@ -144,6 +147,8 @@ class LeaseManager:
             if want or partition.reports or renew:
                 for lease in await self._call(partition, want, renew):
                     start(lease)
+                if self._taken >= max(BUSY_LEASES, self._capacity * 3 / 4):
+                    await asyncio.sleep(now + GATHER_SECONDS - time.monotonic())
             else:
                 due_at = math.inf if partition in self._waiting else partition.due_at
                 renew_at = partition.renew_at if partition.permits else math.inf
