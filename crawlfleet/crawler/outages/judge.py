@@ -16,6 +16,7 @@ from crawlfleet.crawler.outages.attempts import Attempt
 from crawlfleet.crawler.outages.checks import Checks
 from crawlfleet.crawler.outages.evidence import Route
 from crawlfleet.crawler.outages.news import news_of_new_origin, origin_outage, trouble_in
+from crawlfleet.crawler.outages.served import is_good_page, refuse_first_broken_body
 from crawlfleet.crawler.outages.sites import Sites
 from crawlfleet.crawler.outages.stepping_back import SteppingBack
 from crawlfleet.crawler.outages.suspects import CAUSED_OUTAGES
@@ -101,9 +102,9 @@ class OutageJudge:
         if job.lease.mode is Mode.PAGE:
             attempt.site.failing = ()
             suspects.note_answer(request.url)
-            if _is_good_page(attempt, reply):
+            if is_good_page(attempt, reply):
                 attempt.site.note_good_page(job, request)
-            _refuse_first_broken_body(attempt, reply)
+            refuse_first_broken_body(attempt, reply)
         return reply
 
     async def judge_beside(self, job: Job, error: FetchError) -> None:
@@ -131,7 +132,7 @@ class OutageJudge:
             return report
         if trouble_in(result) and (good_url := attempt.site.good_url(attempt.job)):
             return {**report, "good_url": good_url}
-        if not attempt.site.good_page and _is_good_page(attempt, result):
+        if not attempt.site.good_page and is_good_page(attempt, result):
             report["good_page"] = True
         return {**report, **news_of_new_origin(result, self._settings)}
 
@@ -160,13 +161,17 @@ class OutageJudge:
                 await self._judge_known_site(attempt, result, trouble, good_url)
             elif attempt.route and (isinstance(result, FetchError) or attempt.request.proxy):
                 await self._judge_new_site(attempt, attempt.route, trouble)
-            now = time.monotonic()
-            unsure = now - failed_at > LATE_CHECK_SECONDS
-            unsure |= bool(good_url) and failed_at - self._outage_seen_at < AFTER_OUTAGE_SECONDS
-            if unsure and attempt.is_last and not self._tried_once_more.get(url):
-                self._tried_once_more.put(url, True)
+            if attempt.is_last and self._gets_one_more_try(url, failed_at, known=bool(good_url)):
                 raise NotSent
         self._stepping_back.resume()
+
+    def _gets_one_more_try(self, url: str, failed_at: float, *, known: bool) -> bool:
+        """`known` says that the URL's site has answered before."""
+        is_late = time.monotonic() - failed_at > LATE_CHECK_SECONDS
+        follows_outage = known and failed_at - self._outage_seen_at < AFTER_OUTAGE_SECONDS
+        if (is_late or follows_outage) and not self._tried_once_more.get(url):
+            return self._tried_once_more.put(url, True)
+        return False
 
     def _needs_check(self, attempt: Attempt, result: Reply | FetchError) -> bool:
         never_retried = attempt.is_last and not attempt.job.request.attempts
@@ -250,28 +255,6 @@ class OutageJudge:
         news = origin_outage(trouble, good_url, self._settings)
         self._leases.report_checked(attempt.job.lease.permit, news | {"retry_after": rest})
         raise NotSent(aside)
-
-
-def _is_good_page(attempt: Attempt, result: Reply | FetchError) -> bool:
-    is_served = isinstance(result, Reply) and result.status in (200, 304)
-    return is_served and attempt.request.method == "GET"
-
-
-def _refuse_first_broken_body(attempt: Attempt, reply: Reply) -> None:
-    """A site that goes down cuts the pages that it was sending, so such a page gets one retry.
-
-    Where a site's second try is cut as well, its pages are taken as they come, until one is whole.
-    """
-    site, request = attempt.site, attempt.request
-    if not reply.broke_off:
-        site.cuts_pages = False
-    elif attempt.job.request.attempts:
-        site.cuts_pages = True
-    # A spider's own request has a watcher, which applies Scrapy's rules for such a body.
-    elif _is_good_page(attempt, reply) and not (
-        attempt.is_last or site.cuts_pages or request.watcher
-    ):
-        raise FetchError("data_loss", "the body broke off", retry=True)
 
 
 def _own_fault(attempt: Attempt, result: Reply | FetchError) -> OwnFault | None:
