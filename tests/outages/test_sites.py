@@ -131,7 +131,7 @@ async def test_a_check_that_comes_after_a_short_outage_does_not_blame_the_page(
 ):
     monkeypatch.setattr(judge, "LATE_CHECK_SECONDS", 0.1)
     cluster = await make_cluster(retries=0, rate="1/0.3")
-    replies = iter([Response(status=502)])
+    replies = iter([Response(status=502), Response(status=504)])
     site.routes |= {"/1": lambda request: next(replies, "page"), "/2": Response(status=502)}
     assert outcome(await cluster.crawl(urls(site, 3))) == ({"200": 2, "502": 1}, {})
     assert asked(site).count("/2") == 2

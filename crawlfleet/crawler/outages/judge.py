@@ -64,7 +64,7 @@ class OutageJudge:
         self._checks = checks
         self._stepping_back = stepping_back
         self._sites = Sites()
-        self._tried_once_more: Recent[str, bool] = Recent(1000)
+        self._tried_once_more: Recent[tuple[str, str], bool] = Recent(1000)
         self._outage_seen_at = -math.inf
         self._routes: defaultdict[str, Route] = defaultdict(Route)
 
@@ -161,16 +161,21 @@ class OutageJudge:
                 await self._judge_known_site(attempt, result, trouble, good_url)
             elif attempt.route and (isinstance(result, FetchError) or attempt.request.proxy):
                 await self._judge_new_site(attempt, attempt.route, trouble)
-            if attempt.is_last and self._gets_one_more_try(url, failed_at, known=bool(good_url)):
+            failure = url, trouble["message"]
+            if attempt.is_last and self._gets_one_more_try(
+                failure, failed_at, known=bool(good_url)
+            ):
                 raise NotSent
         self._stepping_back.resume()
 
-    def _gets_one_more_try(self, url: str, failed_at: float, *, known: bool) -> bool:
-        """`known` says that the URL's site has answered before."""
+    def _gets_one_more_try(
+        self, failure: tuple[str, str], failed_at: float, *, known: bool
+    ) -> bool:
+        """Once for each URL and way of failing. `known` says that its site has answered before."""
         is_late = time.monotonic() - failed_at > LATE_CHECK_SECONDS
         follows_outage = known and failed_at - self._outage_seen_at < AFTER_OUTAGE_SECONDS
-        if (is_late or follows_outage) and not self._tried_once_more.get(url):
-            return self._tried_once_more.put(url, True)
+        if (is_late or follows_outage) and not self._tried_once_more.get(failure):
+            return self._tried_once_more.put(failure, True)
         return False
 
     def _needs_check(self, attempt: Attempt, result: Reply | FetchError) -> bool:
