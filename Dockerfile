@@ -1,4 +1,4 @@
-FROM python:3.11-slim-bookworm
+FROM python:3.11-slim-bookworm AS core
 
 COPY pyproject.toml constraints.txt README.md /src/
 COPY crawlfleet /src/crawlfleet
@@ -11,3 +11,14 @@ WORKDIR /home/crawlfleet
 ENV PYTHONUNBUFFERED=1
 ENTRYPOINT ["crawlfleet"]
 CMD ["--help"]
+
+FROM core AS renderer
+USER root
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends chromium-headless-shell fonts-liberation \
+    && rm -r /var/lib/apt/lists \
+    && pip install --no-cache-dir -c /src/constraints.txt '/src[render]'
+USER 10001
+
+# The last stage is the one that is built by default.
+FROM core

@@ -104,6 +104,18 @@ services:
       <<: *health
       test: [CMD, crawlfleet, health, crawler]
 
+  # Crawlers with a browser: docker compose --profile render up --scale renderer=2
+  renderer:
+    <<: *service
+    profiles: [render]
+    build:
+      context: .
+      target: renderer
+    command: [crawler, --render]
+    healthcheck:
+      <<: *health
+      test: [CMD, crawlfleet, health, crawler]
+
   # Unless CRAWLFLEET_REST_TOKEN is set, this makes a token: docker compose exec rest cat rest/token
   rest:
     <<: *service

@@ -72,6 +72,21 @@ def crawl(
     no_trap_defence: Annotated[
         bool, typer.Option("--no-trap-defence", help="Follow links even if they seem endless.")
     ] = False,
+    render: Annotated[
+        str | None,
+        typer.Option(metavar="MODE", help="Run pages' JavaScript: auto, always or off (default)."),
+    ] = None,
+    wait_for: Annotated[
+        str | None,
+        typer.Option(metavar="SELECTOR", help="With --render: wait until this CSS matches."),
+    ] = None,
+    scroll: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, help="With --render: scroll down up to N screens."),
+    ] = None,
+    screenshot: Annotated[
+        bool, typer.Option("--screenshot", help="With --render: add a PNG of each page.")
+    ] = False,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit 3 if anything failed or was cut short unasked.")
     ] = False,
@@ -124,6 +139,10 @@ def crawl(
         "incremental": incremental or None,
         "sitemaps": sitemaps or None,
         "follow_unsafe_links": follow_unsafe_links or None,
+        "render": render and render.lower(),
+        "wait_for": wait_for,
+        "scroll": scroll,
+        "screenshot": screenshot or None,
         "obey_robots": False if ignore_robots else None,
         "trap_defence": False if no_trap_defence else None,
     }
@@ -157,6 +176,7 @@ def crawl(
             Launch(spider, overrides, str(directory), workers, bool(state)) if spider else None,
             keep=state is not None,
             follows_links=source.follows_links,
+            renders=source.renders,
         )
         stack.callback(_tell_remark, local.output)
         stack.callback(local.stop)

@@ -11,6 +11,7 @@ from crawlfleet.plugins.registry import parse_json, validate
 from crawlfleet.seeds.entries import BadLine, Request
 from crawlfleet.utils.errors import InvalidRequest, UsageError
 from crawlfleet.utils.jsonio import Record
+from crawlfleet.web.routes import parse_seed_with_route, without_route
 from crawlfleet.web.urls import host_of, parse_seed
 
 DEFAULT_IDS: Record = {"appid": "crawlfleet", "crawlid": "crawl"}
@@ -37,7 +38,7 @@ class CrawlRequests:
         spiderid, self.follows_links, self._takes_arguments = spider
         self._added = added
         try:
-            self.typed = [parse_seed(url) for url in urls]
+            self.typed = [parse_seed_with_route(url) for url in urls]
         except ValueError as error:
             raise UsageError(f"bad URL: {error}") from None
         try:
@@ -56,6 +57,9 @@ class CrawlRequests:
         except InvalidRequest as error:
             raise UsageError(f"bad option: {error}") from None
         self.crawl = Crawl(spiderid, self._shared["appid"], self._shared["crawlid"])
+        self.renders = self._shared.get("render") not in (None, "off")
+        if not self.renders:
+            self.typed = [without_route(url) for url in self.typed]
         self.bad_lines = 0
         self.has_options = bool(
             self._shared.keys() - self.crawl.ids.keys() or added.added_to(example) != example

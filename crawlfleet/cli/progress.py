@@ -66,5 +66,5 @@ class Progress:
 
 def _in_short(awaited: Sequence[Awaited]) -> str:
     first = awaited[0]
-    name = first["name"] if first["kind"] == "site" else "the network"
+    name = "the network" if first["kind"] == "crawler" else first["name"]
     return f"waiting for {name}{' and more' if awaited[1:] else ''} {until_text(first)}"

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Coroutine
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from crawlfleet.cli.options import ScrapySettings, SpiderOption, named_values
 from crawlfleet.crawler.launch import Launch
@@ -38,13 +40,20 @@ def redis_monitor() -> None:
     )
 
 
-def crawler(spider: SpiderOption = None, scrapy_settings: ScrapySettings = None) -> None:
+def crawler(
+    spider: SpiderOption = None,
+    scrapy_settings: ScrapySettings = None,
+    render: Annotated[
+        bool, typer.Option("--render", help="Also take the pages that need a browser.")
+    ] = False,
+) -> None:
     """Fetch pages from the queues in Redis, and publish them to Kafka."""
     overrides = named_values("-s", scrapy_settings, spider)
     with permanent_imports():
         from crawlfleet.crawler.service import run_crawler
 
-    _serve("crawler", partial(run_crawler, launch=Launch(spider, overrides) if spider else None))
+    launch = Launch(spider, overrides) if spider else None
+    _serve("crawler", partial(run_crawler, launch=launch, browser="at once" if render else "none"))
 
 
 def _serve(

@@ -67,7 +67,9 @@ def _render(overview: Overview) -> Iterator[RenderableType]:
             "bold",
         )
         roles = Counter(
-            f"crawler ({node.spiderid})" if node.spiderid else node.role
+            f"{'renderer' if node.renders else 'crawler'} ({node.spiderid})"
+            if node.spiderid
+            else node.role
             for node in activity.services
         )
         yield plain(f"Services: {', '.join(f'{n} {role}' for role, n in roles.items()) or 'none'}")

@@ -32,6 +32,9 @@ EXAMPLE = '{"url": "https://example.com/", "appid": "myapp", "crawlid": "first"}
 
 def up(
     crawlers: Annotated[int, typer.Option(min=0, help="Crawler processes to run.")] = 1,
+    render: Annotated[
+        bool, typer.Option("--render", help="Give the crawlers a browser, for JavaScript sites.")
+    ] = False,
     servers_only: Annotated[
         bool, typer.Option("--servers-only", help="Run just Kafka and Redis.")
     ] = False,
@@ -47,6 +50,8 @@ def up(
     """Run the whole cluster, with real Kafka and Redis, on 127.0.0.1 until Ctrl-C."""
     if kafka_port == redis_port:
         raise UsageError(f"--kafka-port and --redis-port are both {kafka_port}; change one")
+    if render and (servers_only or not crawlers):
+        raise UsageError("--render is for crawlers, and this command starts none")
     settings = load_settings(rest_port=rest_port)
     if not servers_only:
         _check_rest_port(settings, {kafka_port, redis_port})
@@ -57,7 +62,7 @@ def up(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         print(f"Starting the cluster, with its data in {directory}", file=sys.stderr)
-        cluster.start(services)
+        cluster.start(services, render=render)
         print(_instructions(cluster, services), flush=True)
         cluster.supervise()
     except KeyboardInterrupt:

@@ -19,7 +19,7 @@ from crawlfleet.web.compression import ACCEPT_ENCODING
 from crawlfleet.web.cookies import Cookie
 from crawlfleet.web.domains import site_at, site_of
 from crawlfleet.web.scope import Scope
-from crawlfleet.web.urls import drops_tls, normal_host, origin_of, without_login
+from crawlfleet.web.urls import drops_tls, normal_host, origin_of, target_of
 
 logger = logging.getLogger(__name__)
 
@@ -192,5 +192,5 @@ def referer_for(page: str, url: str) -> str:
     """As browsers send it: whole within an origin, the origin to others, none from TLS to plain."""
     origin = origin_of(page)
     if len(page) <= MAX_REFERER and origin_of(url) == origin:
-        return without_login(page)
+        return origin + target_of(page)
     return "" if drops_tls(page, url) else origin + "/"

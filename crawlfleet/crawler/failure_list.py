@@ -16,6 +16,8 @@ def room_in_list(outcome: Outcome, runtime: Runtime) -> ListRoom | None:
             share = 2 if outcome.kind == "out_of_scope" or outcome.disallowed else 1
         case Delivered(status=status) | Skipped(status=status) if 500 <= status < 600:
             share = 1
+        case Delivered() if {"render_incomplete", "render_failed"} & {*outcome.notes}:
+            share = 1
         case _:
             return None
     most = max(1, runtime.settings.max_kept_failures // share // len(runtime.store.partitions))

@@ -63,7 +63,15 @@ class Job:
             home=self.config.home_after(parent, url),
             lineage=parent.lineage,
             attrs=parent.attrs,
+            render=kind is not Kind.SITEMAP and self._passes_on_rendering(url),
         )
+
+    def _passes_on_rendering(self, url: str) -> bool:
+        """Links within a page that needed a browser most likely need one too."""
+        if not self.options.renders:
+            return False
+        same_host = host_of(url) == host_of(self.request.url)
+        return self.options.renders_all or "#" in url or (self.request.render and same_host)
 
     def is_unsafe(self, url: str, link: Link | None = None) -> bool:
         """Whether the crawl has credentials, and going to `url` with them may act on the site."""

@@ -26,9 +26,13 @@ BUSY_LEASES, GATHER_SECONDS = 32, 0.01
 
 @dataclass(slots=True, eq=False)
 class _Partition:
-    """This crawler's permits in one partition, and its reports that are not yet sent there."""
+    """This crawler's permits in one partition, and its reports that are not yet sent there.
+
+    A crawler with a browser has a second for each partition, whose client leases pages to render.
+    """
 
     number: int
+    client: LeaseClient
     reports: list[Report] = field(default_factory=list)
     permits: set[Permit] = field(default_factory=set)
     due_at: float = 0
@@ -42,14 +46,19 @@ class LeaseManager:
     """Leases no more than the crawler can start at once, and renews its leases until they end.
 
     Whatever is reported during one call goes in the next, so a busy crawler makes few calls.
+    `renders` of its leases at once may be requests for a browser.
     """
 
-    def __init__(self, store: Store, settings: Settings, spiderid: str) -> None:
+    def __init__(self, store: Store, settings: Settings, spiderid: str, renders: int = 0) -> None:
         self.client = LeaseClient(store, settings, spiderid)
+        self._clients = [self.client]
+        if renders:
+            self._clients.append(LeaseClient(store, settings, spiderid, renders=True))
+        self._render_room = renders
         self._store = store
         self._capacity = settings.concurrency
         self._renew_seconds = settings.lease_seconds / 3
-        self._partitions = [_Partition(number) for number in store.partitions]
+        self._partitions = [_Partition(n, c) for c in self._clients for n in store.partitions]
         # Partitions with work take turns at the free capacity, so that none is starved.
         self._waiting: dict[_Partition, None] = {}
         self._leasing = True
@@ -64,10 +73,9 @@ class LeaseManager:
 
     async def run(self, start: Callable[[Lease], None]) -> None:
         """Call `start` with each lease, which must then be settled. Runs until cancelled."""
-        channel = wakeups.spider_channel(self.client.spider)
         await first_of(
             *(self._serve(partition, start) for partition in self._partitions),
-            wakeups.listen(self._store, channel, self._wake),
+            *(self._listen(client) for client in self._clients),
             *([self._keep_egress_label()] if self.client.egress_label else []),
         )
 
@@ -102,7 +110,8 @@ class LeaseManager:
 
     def settle(self, permit: Permit, settlement: Settlement) -> None:
         self._report(permit, "settle", settlement)
-        self._partitions[permit.partition].permits.discard(permit)
+        self._partition_of(permit).permits.discard(permit)
+        self._render_room += permit.renders
         permit.deadline = 0
         self._taken -= 1
         self._slots.end(permit, has_page=settlement.get("counter") == "crawled")
@@ -113,16 +122,23 @@ class LeaseManager:
         self._offer_room()
 
     async def borrow(
-        self, domain: str, seconds: float, *, slot: str = "", run: str = "", urgent: bool = False
+        self,
+        domain: str,
+        seconds: float,
+        *,
+        slot: str = "",
+        run: str = "",
+        urgent: bool = False,
+        outwait_ban: bool = True,
     ) -> Permit | None:
         """A permit for a request that is in no queue; None if none came in time. Settle it too."""
         deadline = time.monotonic() + seconds
         while not isinstance(
             permit := await self.client.borrow(domain, slot=slot, run=run, urgent=urgent), Permit
         ):
-            if time.monotonic() + permit > deadline:
+            if time.monotonic() + permit.seconds > deadline or (permit.banned and not outwait_ban):
                 return None
-            await asyncio.sleep(permit)
+            await asyncio.sleep(permit.seconds)
         self._add(permit)
         return permit
 
@@ -133,9 +149,17 @@ class LeaseManager:
 
     def _report(self, permit: Permit, step: Step, fields: Mapping[str, object]) -> None:
         report = cast(Report, {"id": permit.id, "step": step, "hit": permit.hit, **fields})
-        partition = self._partitions[permit.partition]
+        partition = self._partition_of(permit)
         partition.reports.append(report)
         partition.woken.set()
+
+    def _partition_of(self, permit: Permit) -> _Partition:
+        return self._partitions[permit.partition + permit.renders * len(self._store.partitions)]
+
+    async def _listen(self, client: LeaseClient) -> NoReturn:
+        first = client.renders * len(self._store.partitions)
+        channel = wakeups.spider_channel(client.spider)
+        await wakeups.listen(self._store, channel, lambda number: self._wake(first + number))
 
     async def _serve(self, partition: _Partition, start: Callable[[Lease], None]) -> NoReturn:
         while True:
@@ -161,9 +185,12 @@ class LeaseManager:
         if room <= 0 or self._next_in_turn() is not partition:
             return 0
         del self._waiting[partition]
+        if partition.client.renders:
+            room = min(room, self._render_room)
         # A Redis node that hangs must not take all the capacity with it.
-        want = min(room if len(self._partitions) == 1 else math.ceil(room / 2), MOST_PER_CALL)
+        want = min(room if len(self._store.partitions) == 1 else math.ceil(room / 2), MOST_PER_CALL)
         self._taken += want
+        self._render_room -= want * partition.client.renders
         self._offer_room()
         return want
 
@@ -176,11 +203,11 @@ class LeaseManager:
         if takes_suspect := want > 0 and self._suspect is None:
             self._suspect = partition
         partition.called_at, partition.due_at = time.monotonic(), math.inf
-        number, slots = partition.number, None
-        if want:
+        number, client, slots = partition.number, partition.client, None
+        if want and not client.renders:
             free = self._capacity - self._taken + want
             slots = self._slots.describe(number, self._capacity, free, self.in_flight)
-        result = await self.client.exchange(number, reports, renew, want, takes_suspect, slots)
+        result = await client.exchange(number, reports, renew, want, takes_suspect, slots)
         self._slots.forget(result.idle)
         if result.held_back:
             self._held_back[number] = None
@@ -191,6 +218,7 @@ class LeaseManager:
                 permit.deadline = 0
         partition.due_at = min(partition.due_at, time.monotonic() + min(result.wait, 1))
         self._taken -= want
+        self._render_room += (want - len(result.leases)) * client.renders
         self._allowance -= len(result.leases)
         if takes_suspect:
             self._suspect = next((lease.permit for lease in result.leases if lease.suspect), None)
@@ -200,7 +228,7 @@ class LeaseManager:
         return result.leases
 
     def _add(self, permit: Permit) -> None:
-        self._partitions[permit.partition].permits.add(permit)
+        self._partition_of(permit).permits.add(permit)
         self._taken += 1
         self._slots.begin(permit)
 
@@ -210,7 +238,11 @@ class LeaseManager:
 
     def _next_in_turn(self) -> _Partition | None:
         stalled = time.monotonic() - STALLED_SECONDS
-        return next((p for p in self._waiting if not p.called_at or p.called_at > stalled), None)
+        for partition in self._waiting:
+            has_room = self._render_room > 0 or not partition.client.renders
+            if has_room and (not partition.called_at or partition.called_at > stalled):
+                return partition
+        return None
 
     def _wake(self, number: int) -> None:
         self._held_back.pop(number, None)
@@ -219,7 +251,8 @@ class LeaseManager:
 
     async def _keep_egress_label(self) -> NoReturn:
         while True:
-            await self.client.keep_egress_label()
-            for number in self._store.partitions:
+            for client in self._clients:
+                await client.keep_egress_label()
+            for number in range(len(self._partitions)):
                 self._wake(number)
             await asyncio.sleep(EGRESS_LAPSE_SECONDS / 10)

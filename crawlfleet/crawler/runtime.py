@@ -1,5 +1,7 @@
 """What the parts of one crawler process share."""
 
+from dataclasses import replace
+
 from crawlfleet.crawler.budgets.pages import PageMemory
 from crawlfleet.crawler.config import ConfigCache
 from crawlfleet.crawler.fetch.cookies import CookieStore
@@ -29,7 +31,7 @@ class Runtime:
     """The connections and caches of one crawler process, built once.
 
     `follows_links` says that the spider is the link spider or a subclass of it. A `sole` crawler
-    has no other to share DNS answers with.
+    has no other to share DNS answers with. One that `renders` takes requests for a browser too.
     """
 
     def __init__(
@@ -42,7 +44,11 @@ class Runtime:
         *,
         follows_links: bool,
         sole: bool = False,
+        renders: bool = False,
     ) -> None:
+        # Twice the tabs, so that documents are fetched while others are rendered.
+        self.renders = 2 * settings.render_tabs * renders
+        """How many requests for a browser it takes at once."""
         self.settings = settings
         self.follows_links = follows_links
         # Under `crawl`, no crawler of another spider can ever join.
@@ -54,8 +60,9 @@ class Runtime:
         self.resolver = Resolver(settings, None if sole else store.redis)
         self.admission = Admission(store, settings, overflow)
         self.links = LinkAdmitter(settings, store, self.admission)
-        self.leases = LeaseManager(store, settings, spiderid)
+        self.leases = LeaseManager(store, settings, spiderid, self.renders)
         self.heartbeat = Heartbeat(store, "crawler", spiderid, self.leases.client.policy)
+        self.heartbeat.node = replace(self.heartbeat.node, renders=renders or None)
         self.configs = ConfigCache(store, settings, follows_links=follows_links)
         self.fetcher = Fetcher(
             settings,

@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import gc
 import logging
-from typing import TYPE_CHECKING
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Literal
 
 from scrapy.crawler import Crawler
 
@@ -19,6 +20,7 @@ from crawlfleet.crawler.scrapy.settings import apply_project
 from crawlfleet.crawler.worker import Worker
 from crawlfleet.frontier.store import Store
 from crawlfleet.streams.interfaces import Overflow, Sink
+from crawlfleet.utils.errors import UsageError
 from crawlfleet.utils.settings import Settings
 from crawlfleet.utils.tasks import cancel_all, first_of, outlive
 
@@ -33,6 +35,9 @@ logger = logging.getLogger(__name__)
 FINISH_SECONDS = 0.8
 FLUSH_SECONDS = 1
 
+BrowserUse = Literal["none", "when needed", "at once"]
+"""Whether a crawler has a browser, and when it starts it."""
+
 
 async def run_crawler(
     settings: Settings,
@@ -42,6 +47,7 @@ async def run_crawler(
     launch: Launch | None = None,
     *,
     sole: bool = False,
+    browser: BrowserUse = "none",
 ) -> None:
     """Run the link spider, or the user's that `launch` names, until cancelled."""
     if launch:
@@ -52,34 +58,64 @@ async def run_crawler(
             reactor.suggestThreadPoolSize(
                 project.scrapy_settings.getint("REACTOR_THREADPOOL_MAXSIZE")
             )
-            return await serve_project(project, store, sink, overflow)
+            return await serve_project(project, store, sink, overflow, browser=browser)
 
     async def serve_bare(crawler: Crawler, adapted: Settings) -> None:
         _tune_garbage_collector()
         runtime = Runtime(
-            adapted, LinkSpider.name, store, sink, overflow, follows_links=True, sole=sole
+            *(adapted, LinkSpider.name, store, sink, overflow),
+            follows_links=True,
+            sole=sole,
+            renders=browser != "none",
         )
         stages = PageStages(runtime)
-        await _serve(runtime, Worker(runtime, stages, SpiderRunner(runtime, stages, crawler)))
+        async with _with_browser(stages, browser):
+            await _serve(runtime, Worker(runtime, stages, SpiderRunner(runtime, stages, crawler)))
 
     return await run_bare(settings, serve_bare)
 
 
 async def serve_project(
-    project: "Project", store: Store, sink: Sink, overflow: Overflow, opened: Crawler | None = None
+    project: "Project",
+    store: Store,
+    sink: Sink,
+    overflow: Overflow,
+    opened: Crawler | None = None,
+    *,
+    browser: BrowserUse = "none",
 ) -> None:
     """Run until cancelled, or until the long-lived spider closes. `opened` is that spider's."""
     from crawlfleet.crawler.scrapy.pool import SpiderPool
 
     name, follows_links = project.spider.name, issubclass(project.spider, LinkSpider)
-    runtime = Runtime(project.settings, name, store, sink, overflow, follows_links=follows_links)
+    if browser == "at once" and not follows_links:
+        raise UsageError(
+            "--render works with the link spider and its subclasses; for the spider "
+            f"{name}, use scrapy-playwright in its DOWNLOAD_HANDLERS"
+        )
+    runtime = Runtime(
+        *(project.settings, name, store, sink, overflow),
+        follows_links=follows_links,
+        renders=follows_links and browser != "none",
+    )
     apply_project(runtime, project.scrapy_settings, project.spider)
     if opened:
         apply_project(runtime, opened.settings)
     stages = PageStages(runtime)
     long_lived = SpiderRunner(runtime, stages, opened) if opened else None
     pool = SpiderPool(runtime, stages, project, long_lived)
-    await _serve(runtime, Worker(runtime, stages, pool), pool)
+    async with _with_browser(stages, browser):
+        await _serve(runtime, Worker(runtime, stages, pool), pool)
+
+
+@contextlib.asynccontextmanager
+async def _with_browser(stages: PageStages, browser: BrowserUse) -> AsyncIterator[None]:
+    try:
+        if browser == "at once":
+            await stages.rendering.start()
+        yield
+    finally:
+        await stages.rendering.close()
 
 
 async def _serve(runtime: Runtime, worker: Worker, pool: "SpiderPool | None" = None) -> None:

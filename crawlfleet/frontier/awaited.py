@@ -1,8 +1,9 @@
-"""Reads what crawls are waiting for: sites that are down, and crawlers that have stepped back."""
+"""Reads what crawls are waiting for: sites that are down, crawlers that stepped back, renderers."""
 
 import time
 
 from crawlfleet.frontier import calls
+from crawlfleet.frontier.call_types import AwaitedOrigins
 from crawlfleet.frontier.nodes import Awaited, live_nodes
 from crawlfleet.frontier.runs import Run
 from crawlfleet.frontier.store import Store
@@ -12,7 +13,10 @@ LISTED = 20
 
 async def awaited_sites(store: Store, run: str | None = None) -> list[Awaited]:
     """Those of one run or of all, the one to be given up first at the top."""
-    parts = await calls.everywhere(calls.read_awaited, store, limit=LISTED, run=run)
+    return _sites(await calls.everywhere(calls.read_awaited, store, limit=LISTED, run=run))
+
+
+def _sites(parts: list[AwaitedOrigins]) -> list[Awaited]:
     origins = sorted((o for part in parts for o in part["awaited"]), key=lambda o: o["till"])
     return [
         Awaited(
@@ -28,9 +32,16 @@ async def awaited_sites(store: Store, run: str | None = None) -> list[Awaited]:
 
 async def awaited_by(store: Store, run: Run) -> list[Awaited]:
     """What the run is waiting for: its spider's crawlers first, and then its sites."""
-    nodes = await live_nodes(store)
-    crawlers = [n.awaits for n in nodes if n.awaits and n.spiderid == run.crawl.spiderid]
-    return crawlers[:LISTED] + await awaited_sites(store, run.id)
+    nodes = [node for node in await live_nodes(store) if node.spiderid == run.crawl.spiderid]
+    crawlers = [node.awaits for node in nodes if node.awaits][:LISTED]
+    parts = await calls.everywhere(calls.read_awaited, store, limit=LISTED, run=run.id)
+    if any(part["renders"] for part in parts) and not any(node.renders for node in nodes):
+        cause = "no crawler has a browser; start `crawlfleet crawler --render`"
+        since = run.started // 1000
+        crawlers.append(
+            Awaited(kind="renderer", name="a renderer", cause=cause, since=since, until=None)
+        )
+    return crawlers + _sites(parts)
 
 
 def describe(awaited: Awaited) -> str:
@@ -43,4 +54,6 @@ def describe(awaited: Awaited) -> str:
 
 def until_text(awaited: Awaited) -> str:
     until = awaited["until"]
+    if awaited["kind"] == "renderer":
+        return "until one starts"
     return time.strftime("until %H:%M:%S", time.localtime(until)) if until else "until it works"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from crawlfleet.frontier import calls
 from crawlfleet.frontier.call_types import DescribedDomain, Policy
 from crawlfleet.frontier.options import escape
-from crawlfleet.frontier.requests import QueuedRequest
+from crawlfleet.frontier.requests import RENDER_QUEUE, QueuedRequest
 from crawlfleet.frontier.rules import rate_text
 from crawlfleet.frontier.run_sizes import (
     DOMAINS_PER_CALL,
@@ -140,6 +140,9 @@ async def queue_head(
     store: Store, spiderid: str, domain: str, count: int
 ) -> list[tuple[QueuedRequest, int]]:
     """The next requests of a domain's queue, each with its priority."""
-    partition, spider = store.partition_of(domain), escape(spiderid)
-    reply = await calls.read_queue(store, partition, spider=spider, domain=domain, count=count)
-    return [(QueuedRequest.decode(e["member"]), math.floor(-e["score"])) for e in reply["entries"]]
+    partition, entries = store.partition_of(domain), []
+    for spider in (escape(spiderid), escape(spiderid) + RENDER_QUEUE):
+        reply = await calls.read_queue(store, partition, spider=spider, domain=domain, count=count)
+        entries += reply["entries"]
+    entries.sort(key=lambda entry: (entry["score"], entry["member"]))
+    return [(QueuedRequest.decode(e["member"]), math.floor(-e["score"])) for e in entries[:count]]

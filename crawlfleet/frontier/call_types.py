@@ -133,6 +133,14 @@ class AwaitedOrigins(TypedDict):
     """The reply of read_awaited.lua."""
 
     awaited: list[AwaitedOrigin]
+    renders: bool
+
+
+class RenderingVerdict(TypedDict):
+    """The reply of judge_rendering.lua."""
+
+    samples: int
+    adds: bool
 
 
 class LeaseView(TypedDict):
@@ -306,6 +314,7 @@ class Borrowed(TypedDict):
     """Empty if the permit was granted."""
 
     wait: NotRequired[float]
+    banned: NotRequired[bool]
 
 
 class AddressTurn(TypedDict):

@@ -263,6 +263,12 @@ def sketch_phrases(*, run: str, digests: list[str]) -> t.NewPhrases: ...
 
 
 @script
+def judge_rendering(
+    *, run: str, group: str, most_fields: int, common: int, added: list[str] | None, needed: bool
+) -> t.RenderingVerdict: ...
+
+
+@script
 def update_jar(
     *,
     run: str,

@@ -108,6 +108,7 @@ async def add_seeds(
             seeding.depth,
             ip=ip,
             payload=payload,
+            render=options.renders_all and seeding.kind is not Kind.START,
             attrs=(options.attrs or {}) | (attrs or {}) if opened["lacks_attrs"] else attrs,
         )
         for url, ip, attrs in seeding.seeds

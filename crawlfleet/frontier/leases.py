@@ -13,7 +13,7 @@ from crawlfleet.frontier import calls
 from crawlfleet.frontier.call_types import GrantedLease, Slots
 from crawlfleet.frontier.options import escape
 from crawlfleet.frontier.reports import ErrorInfo, Report
-from crawlfleet.frontier.requests import QueuedRequest
+from crawlfleet.frontier.requests import RENDER_QUEUE, QueuedRequest
 from crawlfleet.frontier.rules import default_policy
 from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
@@ -47,6 +47,8 @@ class Permit:
     domain: str = ""
     speed: str = "new"
     """What was known of the domain when the permit was granted: `quick`, `slow` or `new`."""
+    renders: bool = False
+    """Its request is from a queue for browsers."""
 
 
 class OriginState(NamedTuple):
@@ -96,17 +98,30 @@ class Exchanged:
     """Those of the crawler's quick domains that need no slot."""
 
 
-class LeaseClient:
-    """Gets and renews the leases of one crawler, and sends its reports on them."""
+class Refusal(NamedTuple):
+    """Why a permit cannot be borrowed now, and when to ask again."""
 
-    def __init__(self, store: Store, settings: Settings, spiderid: str) -> None:
+    seconds: float
+    banned: bool
+
+
+class LeaseClient:
+    """Gets and renews the leases of one crawler, and sends its reports on them.
+
+    With `renders`, it leases the spider's requests for a browser, and no others.
+    """
+
+    def __init__(
+        self, store: Store, settings: Settings, spiderid: str, *, renders: bool = False
+    ) -> None:
+        self.renders = renders
         self._store = store
         self._seconds = settings.lease_seconds
         self._lease_ms = int(self._seconds * 1000)
         self._owner = secrets.token_urlsafe(6)
         self._calls = itertools.count()
         self._newest_first = [False for _ in store.partitions]
-        self.spider = escape(spiderid)
+        self.spider = escape(spiderid) + RENDER_QUEUE * renders
         self.egress_label = escape(settings.egress_label) or None
         self.policy = default_policy(settings, spiderid)
 
@@ -140,13 +155,13 @@ class LeaseClient:
         lost = set(reply["lost"])
         for permit in renew:
             permit.deadline = 0 if permit.id in lost else deadline
-        leases = [_as_lease(fields, partition, deadline) for fields in reply["leases"]]
+        leases = [_as_lease(f, partition, deadline, self.renders) for f in reply["leases"]]
         return Exchanged(leases, reply["wait"] / 1000, reply["held_back"], reply["idle"])
 
     async def borrow(
         self, domain: str, *, slot: str = "", run: str = "", urgent: bool = False
-    ) -> Permit | float:
-        """A permit for a request that is in no queue, or how many seconds to wait for one."""
+    ) -> Permit | Refusal:
+        """A permit for a request that is in no queue."""
         partition = self._store.partition_of(domain)
         permit = Permit(self._new_id(), partition, time.monotonic() + self._seconds)
         reply = await calls.borrow(
@@ -161,7 +176,7 @@ class LeaseClient:
             lease_ms=self._lease_ms,
             urgent=urgent,
         )
-        return reply["wait"] / 1000 if "wait" in reply else permit
+        return Refusal(reply["wait"] / 1000, "banned" in reply) if "wait" in reply else permit
 
     async def keep_egress_label(self) -> None:
         """Call now and then, so that the due set of this crawler's egress label does not lapse."""
@@ -184,7 +199,7 @@ class LeaseClient:
         return f"{self._owner}{next(self._calls)}."
 
 
-def _as_lease(fields: GrantedLease, partition: int, deadline: float) -> Lease:
+def _as_lease(fields: GrantedLease, partition: int, deadline: float, renders: bool) -> Lease:
     view, request = fields["view"], QueuedRequest.decode(fields["member"])
     return Lease(
         permit=Permit(
@@ -195,6 +210,7 @@ def _as_lease(fields: GrantedLease, partition: int, deadline: float) -> Lease:
             run=request.run,
             domain=fields["domain"],
             speed=view.get("speed", "new"),
+            renders=renders,
         ),
         request=request,
         priority=math.floor(-fields["score"]),

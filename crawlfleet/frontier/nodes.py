@@ -28,9 +28,9 @@ Tally = dict[str, int]
 
 
 class Awaited(TypedDict):
-    """A site or a crawler that is waited for. Times are in Unix seconds."""
+    """A site, a crawler or a renderer that is waited for. Times are in Unix seconds."""
 
-    kind: Literal["site", "crawler"]
+    kind: Literal["site", "crawler", "renderer"]
     name: str
     cause: str
     since: int
@@ -52,6 +52,8 @@ class Node:
     """The budget or lag that makes a crawler lease less than it might."""
     awaits: Awaited | None = None
     """The fault of its own network that a crawler has stepped back for."""
+    renders: bool | None = None
+    """It is a crawler with a browser."""
 
 
 class Heartbeat:

@@ -231,6 +231,23 @@ class Options:
         "[a spider of its own](spiders.md#the-life-of-a-crawl). With no URL it implies `start`.",
         secret=True,
     )
+    render: str = option(
+        "off",
+        {"enum": ["off", "auto", "always", None]},
+        "[Build pages in a browser](rendering.md): `always`, or with `auto` those that gain by it.",
+        link_only=True,
+    )
+    wait_for: str | None = option(
+        None, _TEXT, "With `render`: a CSS selector that must match before a page is read."
+    )
+    scroll: int = option(
+        0,
+        {"type": "integer", "minimum": 0, "maximum": 1000},
+        "With `render`: the most screens to scroll down, for lists that load as they are read.",
+    )
+    screenshot: bool = option(
+        False, _FLAG, "With `render`: a PNG of each HTML page, all of which are then rendered."
+    )
 
     # No request can set the rest.
     own_spider: bool = False
@@ -240,10 +257,20 @@ class Options:
     unknown: tuple[str, ...] = ()
     """The stored options that this release cannot honour."""
 
+    @property
+    def renders(self) -> bool:
+        return self.render != "off"
+
+    @property
+    def renders_all(self) -> bool:
+        return self.render == "always" or self.screenshot
+
     @classmethod
     def from_request(cls, request: Record, *, for_link_spider: bool) -> Self:
         """`request` is valid. Null means the default."""
         given = {name: request[name] for name in DECLARED if request.get(name) is not None}
+        if "scroll" in given:
+            given["scroll"] = int(given["scroll"])
         if "recrawl" in given:
             given["incremental"] = True
         given["own_spider"] = bool(request.get("start")) or "spider_args" in given

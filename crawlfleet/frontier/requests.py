@@ -18,6 +18,8 @@ from crawlfleet.utils import jsonio
 from crawlfleet.utils.jsonio import Record
 
 START_URL = "http://start.invalid/"
+# Requests for a browser wait under their spider's name with this ending.
+RENDER_QUEUE = "+render"
 
 
 class Kind(StrEnum):
@@ -99,6 +101,8 @@ class QueuedRequest:
     """Once the action `retry` has queued it again, the id under which it first failed."""
     own_urls: list[str] | None = None
     """The URLs that the crawl has seen only because redirects led it there before that retry."""
+    render: bool = False
+    """Only a crawler with a browser may take it."""
 
     seen_as: str = ""
     """Its key in the seen set, if a Scrapy project has a say in that. It is not stored."""
@@ -157,6 +161,8 @@ class QueuedRequest:
 
 _ONCE_PER_RUN = (Kind.LINK, Kind.SITEMAP, Kind.LISTED)
 _RARE = (
+    # lua/include/members.lua expects this one to come first.
+    "render",
     "attempts",
     "outage",
     "chain",

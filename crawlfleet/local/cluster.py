@@ -45,7 +45,7 @@ class Cluster:
         )
         self._supervisor = Supervisor()
 
-    def start(self, services: Sequence[str]) -> None:
+    def start(self, services: Sequence[str], *, render: bool = False) -> None:
         """Return once the servers and a process for each of these commands are serving."""
         make_private(self._directory, "redis", "kafka")
         self._supervisor.start(self.redis, self.kafka)
@@ -55,7 +55,8 @@ class Cluster:
         children = [
             Child(
                 service,
-                [sys.executable, "-P", "-m", "crawlfleet", service],
+                [sys.executable, "-P", "-m", "crawlfleet", service]
+                + ["--render"] * (render and service == "crawler"),
                 env=as_environment(self.settings),
                 fatal_codes=[UsageError.exit_code],
             )

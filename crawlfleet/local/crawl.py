@@ -79,10 +79,12 @@ class LocalCrawl:
         *,
         keep: bool,
         follows_links: bool,
+        renders: bool = False,
     ) -> None:
         self.was_complete = False
         """The crawl had finished before `run`, and the requests added nothing."""
         self._follows_links = follows_links
+        self._renders = renders
         self._directory = directory
         self.output = Output(output, directory, durable=keep)
         self._spider = spider
@@ -245,6 +247,7 @@ class LocalCrawl:
     def _worker_arguments(self) -> list[str]:
         spider = self._spider.encode() if self._spider else ""
         arguments = [str(self._directory), str(self.output.path or ""), spider]
+        arguments += ["render"] * self._renders
         return arguments + ["durable"] * self._keep + ["sole"] * (self._worker_count == 1)
 
     def _worker(self) -> ForkableChild:

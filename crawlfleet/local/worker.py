@@ -1,7 +1,7 @@
 """A crawler process of `crawlfleet crawl`: the cluster's crawler, with files in place of Kafka.
 
-Run as `python -m crawlfleet.local.worker DIRECTORY OUTPUT SPIDER [durable]`, with settings in the
-environment. SPIDER is an encoded `Launch`; it and OUTPUT may be empty.
+Run as `python -m crawlfleet.local.worker DIRECTORY OUTPUT SPIDER [durable] [sole] [render]`, with
+settings in the environment. SPIDER is an encoded `Launch`; it and OUTPUT may be empty.
 """
 
 import logging
@@ -56,6 +56,7 @@ async def _work(
     *,
     durable: bool,
     sole: bool,
+    renders: bool,
 ) -> None:
     # The parent imports this module for its exit codes, and has no need of Scrapy or warcio.
     with permanent_imports():
@@ -67,7 +68,12 @@ async def _work(
     ):
         overflow = FileOverflow(directory / "overflow", durable=durable)
         launch = Launch.decode(spider) if spider else None
-        await run_crawler(settings, store, _Explaining(sink), overflow, launch, sole=sole)
+        await run_crawler(
+            *(settings, store, _Explaining(sink), overflow, launch),
+            sole=sole,
+            # A stored crawl, or a request in a seed file, may ask for one too.
+            browser="at once" if renders else "when needed",
+        )
 
 
 def main(directory: str, output: str, spider: str, *flags: str) -> int:
@@ -83,6 +89,7 @@ def main(directory: str, output: str, spider: str, *flags: str) -> int:
             spider,
             durable="durable" in flags,
             sole="sole" in flags,
+            renders="render" in flags,
         )
         run_until_signal(work)
         return 0

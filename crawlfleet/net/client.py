@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from crawlfleet.net.connection import Pool
+from crawlfleet.net.connection import Connection, Pool
 from crawlfleet.net.dialer import Dialer
 from crawlfleet.net.errors import FetchError
 from crawlfleet.net.large_body import Allowance
@@ -126,6 +126,11 @@ class HttpClient:
             raise forwarder.refusal(reply.status)
         reply.forwarded = forwarder is not None
         return reply
+
+    async def connect(self, addresses: list[str], port: int) -> Connection:
+        """For a WebSocket, through the next proxy if there is one. Raises FetchError."""
+        proxy = self.next_proxy()
+        return await self._dialer.dial_plain(addresses, port, parse_proxy(proxy) if proxy else None)
 
     async def close(self) -> None:
         """Close every connection. Cancel the fetches under way first."""

@@ -52,6 +52,19 @@ class Dialer:
         step = "accept a connection" if connection is None else "finish the TLS handshake"
         raise FetchError("timeout", f"{target.authority} did not {step} {late}", retry=True)
 
+    async def dial_plain(self, addresses: list[str], port: int, proxy: Proxy | None) -> Connection:
+        """A connection to the site itself, even through a proxy, on which nothing has been said."""
+        try:
+            async with asyncio.timeout(self._seconds):
+                if proxy:
+                    return await _race(
+                        lambda ip: self._tunnel(proxy, ip, port), addresses, TUNNEL_HEAD_START
+                    )
+                return await _race(lambda ip: self._open(ip, port), addresses, HEAD_START)
+        except TimeoutError:
+            message = f"no connection within {self._seconds:g} s"
+            raise FetchError("timeout", message, retry=True) from None
+
     async def _reach(self, target: Target, addresses: list[str], proxy: Proxy | None) -> Connection:
         port = target.port
         if proxy is None:

@@ -96,6 +96,8 @@ class Activity:
     domains: list[DomainRow]
     """The largest of each listed crawl, largest first."""
     waiting_spiders: list[str]
+    rendering_spiders: list[str]
+    """Those of them with requests for a browser."""
     sites_down: list[Awaited]
     bans: list[str]
     limits: dict[str, str | None]
@@ -122,6 +124,7 @@ async def read_activity(settings: Settings, store: Store) -> Activity:
         crawls=sorted(crawls.values(), key=lambda row: (not row.open, -row.started)),
         domains=sorted(chain(*backlogs), key=lambda row: (-row.pending, row.domain)),
         waiting_spiders=found.spiders,
+        rendering_spiders=found.render_spiders,
         sites_down=await awaited_sites(store),
         bans=found.bans,
         limits=found.rules,

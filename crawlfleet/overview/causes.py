@@ -53,6 +53,9 @@ def _missing_services(activity: Activity) -> Iterator[Cause]:
             f"No crawler runs the spider {_some(unserved)}, so its requests wait.{others} "
             "Start `crawlfleet crawler`, with --spider for one of your own.",
         )
+    if {*activity.rendering_spiders} - {n.spiderid for n in activity.services if n.renders}:
+        message = "Pages wait for a renderer, and none runs. Start `crawlfleet crawler --render`."
+        yield Cause("no_renderer", True, message)
 
 
 def _outages(activity: Activity) -> Iterator[Cause]:

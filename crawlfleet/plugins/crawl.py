@@ -18,6 +18,7 @@ from crawlfleet.plugins.validation import check_value
 from crawlfleet.utils.errors import InvalidRequest
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.utils.rates import parse_rate
+from crawlfleet.web.routes import parse_seed_with_route
 from crawlfleet.web.urls import normal_host, parse_seed
 
 T = TypeVar("T")
@@ -80,6 +81,7 @@ class CrawlPlugin(Plugin):
         _check_headers(fields)
         _check_cookies(fields)
         _check_login(fields)
+        _check_rendering(fields)
         if (recrawl := fields.get("recrawl")) and recrawl["max_seconds"] < recrawl["min_seconds"]:
             raise InvalidRequest("recrawl.max_seconds", "must be at least min_seconds")
 
@@ -117,6 +119,7 @@ class CrawlPlugin(Plugin):
 
 # A record's seeds are read twice: to check them, and to admit them.
 _parse_seed = lru_cache(maxsize=1024)(parse_seed)
+_parse_seed_with_route = lru_cache(maxsize=1024)(parse_seed_with_route)
 
 
 def starts_spider(fields: Record) -> bool:
@@ -135,7 +138,7 @@ def _check_spider(fields: Record) -> None:
             raise InvalidRequest("spider_args", "needs the spiderid of a spider of your own")
         return
     for name, declared in DECLARED.items():
-        if declared.link_only and fields.get(name):
+        if declared.link_only and fields.get(name) and fields[name] != getattr(Options(), name):
             raise InvalidRequest(name, f"works only with the spider {LINK_SPIDER}")
     if fields.get("start") and (fields.get("url") is not None or fields.get("urls")):
         raise InvalidRequest("start", "cannot stand beside url or urls; send two requests")
@@ -144,8 +147,9 @@ def _check_spider(fields: Record) -> None:
 def _seeds(fields: Record) -> list[SeedUrl]:
     """Each seed's URL and address. The request's own `ip` is for those that have none."""
     shared = _read("ip", _address, fields.get("ip"))
+    parse = _parse_seed_with_route if _renders(fields) else _parse_seed
     if fields.get("url") is not None:
-        return [SeedUrl(_read("url", _parse_seed, fields["url"]), shared)]
+        return [SeedUrl(_read("url", parse, fields["url"]), shared)]
     seeds = []
     for index, entry in enumerate(fields.get("urls") or ()):
         url, ip, attrs = entry, None, None
@@ -158,7 +162,7 @@ def _seeds(fields: Record) -> list[SeedUrl]:
         address = _read(f"urls.{index}.ip", _address, ip) if ip else shared
         if attrs is not None:
             _check_attrs(index, attrs)
-        seeds.append(SeedUrl(_read(f"urls.{index}", _parse_seed, url), address, attrs))
+        seeds.append(SeedUrl(_read(f"urls.{index}", parse, url), address, attrs))
     return seeds
 
 
@@ -216,3 +220,23 @@ def _check_login(fields: Record) -> None:
         raise InvalidRequest("login.success", "must be text that a page shows only after a login")
     if fields.get("keep_cookies") is False:
         raise InvalidRequest("keep_cookies", "cannot be false beside login, which needs cookies")
+
+
+def _renders(fields: Record) -> bool:
+    return fields.get("render") not in (None, "off")
+
+
+def _check_rendering(fields: Record) -> None:
+    for name in ("wait_for", "scroll", "screenshot"):
+        if fields.get(name) and not _renders(fields):
+            raise InvalidRequest(name, "needs a browser; set render (--render) to auto or always")
+    if fields.get("wait_for") is None:
+        return
+    import cssselect
+
+    try:
+        selectors = cssselect.parse(fields["wait_for"])
+    except (cssselect.SelectorError, RecursionError) as error:
+        raise InvalidRequest("wait_for", f"is not a CSS selector: {error}") from None
+    if any(selector.pseudo_element for selector in selectors):
+        raise InvalidRequest("wait_for", "must select an element, with no ::text or the like")

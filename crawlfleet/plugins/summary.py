@@ -87,6 +87,39 @@ _CAUSES = {
         "lower --rate",
         True,
     ),
+    "needs_render": _Cause(
+        "page(s) whose content is built by JavaScript, and so missing; use --render auto (render)"
+    ),
+    "render": _Cause(
+        "page(s) that hung or crashed the browser; their failure records give the cause; raise "
+        f"CRAWLFLEET_RENDER_SECONDS or CRAWLFLEET_RENDER_MB, and use {_RETRY}"
+    ),
+    "render_failed": _Cause(
+        "page(s) delivered as fetched, since they hung or crashed the browser; raise "
+        f"CRAWLFLEET_RENDER_SECONDS or CRAWLFLEET_RENDER_MB, and use {_RETRY}"
+    ),
+    "render_incomplete": _Cause(
+        "rendered page(s) that did not get a script or data; render_warnings in their records "
+        f"names what and why, and {_RETRY} renders them again"
+    ),
+    "render_empty": _Cause(
+        "page(s) that stayed empty in the browser; name their content with --wait-for (wait_for), "
+        "or look at a --screenshot"
+    ),
+    "render_timeout": _Cause(
+        "rendered page(s) read while they were still loading; raise CRAWLFLEET_RENDER_SECONDS"
+    ),
+    "render_learned_late": _Cause(
+        "page(s) that gained by rendering after others like them had been delivered unrendered; "
+        "use --render always (render)"
+    ),
+    "wait_for_missing": _Cause(
+        "rendered page(s) on which nothing matched --wait-for (wait_for); check the selector, or "
+        "raise CRAWLFLEET_RENDER_SECONDS"
+    ),
+    "scroll_limit": _Cause(
+        "page(s) that go on below the last screen; raise --scroll (scroll)", True
+    ),
     "link_limits": _Cause(
         "link(s) dropped for their length or their number on one page; give them with --urls"
     ),

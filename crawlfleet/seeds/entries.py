@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from crawlfleet.web.urls import parse_seed, resolve, shown
+from crawlfleet.web.routes import parse_seed_with_route
+from crawlfleet.web.urls import resolve, shown
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ def make_seed(line: int, text: str, ip: str = "") -> Seed | BadLine:
         elif "://" not in text:
             return BadLine(line, f"{shown(text)} is not a URL or a host name such as example.com")
     try:
-        url = parse_seed(text)
+        url = parse_seed_with_route(text)
     except ValueError as error:
         return BadLine(line, str(error))
     if not ip or ip.lower() in _NO_VALUE:

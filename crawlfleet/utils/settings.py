@@ -260,6 +260,22 @@ class Settings(BaseModel):
         "`FILE.py:name`.",
     )
 
+    # Rendering
+    browser: str = Field(
+        default="",
+        description="The Chromium or Chrome to render with; by default the first that is found.",
+    )
+    render_tabs: Annotated[int, Field(ge=1, le=64)] = Field(
+        default=4, description="Pages that one crawler renders at once."
+    )
+    render_seconds: Seconds = Field(
+        default=30,
+        description="Time limit for a page to become quiet, without its waits for the rate limits.",
+    )
+    render_mb: Annotated[int, Field(ge=256)] = Field(
+        default=1024, description="Memory that one tab may use, beside the crawler's `MEMORY_MB`."
+    )
+
     # Budgets, per crawler process
     cpu_percent: Annotated[float, Field(gt=0, le=100)] = Field(
         default=100, description="The share of one core that a crawler may use."

@@ -16,7 +16,7 @@ _MAX_TEXT_SOURCE = 16 * 1024
 _ANCHOR_END = re.compile(r"<(?:/?a|/t[dh])[\s/>]", re.I)
 # The usual text of a link: short, and with no tag or character reference in it.
 _SIMPLE_TEXT = re.compile(rf"([^<&]{{0,{MAX_LINK_TEXT}}}+)</a>")
-_SCRIPT_TYPE = re.compile(r"\s*(?:module|(?:text|application)/(?:x-)?(?:java|ecma|j)script.*|)")
+SCRIPT_TYPE = re.compile(r"\s*(?:module|(?:text|application)/(?:x-)?(?:java|ecma|j)script.*|)")
 _DIRECTIVES_WITH_VALUES = ("max-", "unavailable_after")
 _PAGE_RELATION = re.compile("next|prev|hreflang", re.I)
 _LINK_HEADER = re.compile(r"<([^<>]*+)>([^<,]*+)")
@@ -106,7 +106,7 @@ class LinkCollector:
         elif name == "body":
             self._add_all(script_targets(attribute(attributes, "onload") or ""))
         elif name == "script" and self._html.find("location", start, end) >= 0:
-            runs = _SCRIPT_TYPE.fullmatch((attribute(attributes, "type") or "").lower())
+            runs = SCRIPT_TYPE.fullmatch((attribute(attributes, "type") or "").lower())
             if runs and attribute(attributes, "src") is None:
                 self._add_all(script_targets(self._html[start:end]))
 

@@ -132,6 +132,15 @@ def text_of(html: str, tag_becomes: str = "") -> str:
     return plain_text(_MARKUP.sub(tag_becomes, html) if "<" in html else html)
 
 
+def text_pieces(html: str) -> Iterator[str]:
+    """The text before, between and after the tags, of which many pieces are empty."""
+    start = 0
+    for markup in _MARKUP.finditer(html):
+        yield plain_text(html[start : markup.start()])
+        start = markup.end()
+    yield plain_text(html[start:])
+
+
 def plain_text(source: str) -> str:
     """Text that holds no tags, with references decoded and whitespace collapsed."""
     if "&" in source:

@@ -1,6 +1,7 @@
 """URLs by the WHATWG standard, as plain strings.
 
 A *normal* URL is one that `resolve` returned: absolute, http or https, ASCII, with no fragment.
+In a crawl that renders, it may end in a hash route such as `#/guide`; see `routes.py`.
 """
 
 import re
@@ -130,8 +131,8 @@ def origin_of(url: str) -> str:
 
 
 def without_login(url: str) -> str:
-    """A normal URL as it may be logged, or sent as a referer."""
-    return origin_of(url) + target_of(url)
+    """A normal URL as it may be logged."""
+    return origin_of(url) + url[url.find("/", len("https://")) :]
 
 
 def drops_tls(source: str, target: str) -> bool:
@@ -140,7 +141,7 @@ def drops_tls(source: str, target: str) -> bool:
 
 def target_of(url: str) -> str:
     """The path and query of a normal URL."""
-    return url[url.find("/", len("https://")) :]
+    return url[url.find("/", len("https://")) :].partition("#")[0]
 
 
 def path_of(url: str) -> str:

@@ -71,7 +71,7 @@ class Fleet:
         env = os.environ | as_environment(Settings(**dict(self.settings) | settings))
         for service in services:
             with (self.directory / f"{len(self.processes)}-{service}.log").open("wb") as log:
-                process = subprocess.Popen([*CRAWLFLEET, service], env=env, stderr=log)
+                process = subprocess.Popen([*CRAWLFLEET, *service.split()], env=env, stderr=log)
             self.processes.append(process)
         return self.processes[-len(services) :]
 

@@ -47,9 +47,10 @@ class LoopCluster:
         await cancel_all(self._tasks)
         await self._stack.aclose()
 
-    def start_crawler(self, **settings) -> asyncio.Task:
+    def start_crawler(self, *, render=False, **settings) -> asyncio.Task:
         own = Settings(**dict(self.settings) | settings)
-        return self._start(run_crawler(own, self.store, self, self.overflow))
+        browser = "when needed" if render else "none"
+        return self._start(run_crawler(own, self.store, self, self.overflow, browser=browser))
 
     async def page(self, record):
         self.pages.append(jsonio.decode(jsonio.encode(record)))

@@ -106,7 +106,7 @@ class Fetcher:
         report = rest_after if urgent else pace_after
         slot, run = request.slot or host_of(request.url).strip("[]"), request.run
         while permit := await self._leases.borrow(
-            domain, patience, slot=slot, run=run, urgent=urgent
+            domain, patience, slot=slot, run=run, urgent=urgent, outwait_ban=request.outwait_ban
         ):
             try:
                 return await self.fetch(permit, request, transport, report=report, borrowed=True)

@@ -32,6 +32,8 @@ class FetchRequest(NamedTuple):
     slot: str = ""
     run: str = ""
     """For a request with no lease: its download slot, if that is not its host, and its run."""
+    outwait_ban: bool = True
+    """Without it, such a request fails at once if its domain is banned."""
 
 
 class Transport(Protocol):

@@ -36,6 +36,9 @@ class Incremental(PageStage):
     async def before_fetch(self, job: Job) -> Preparation:
         """Make the request conditional, unless a 304 would leave the crawl without something."""
         request, config = job.request, job.config
+        if job.options.renders:
+            # A document stays the same while the data that its scripts show changes.
+            return NOTHING_TO_PREPARE
         known = await self._memory.recall_page(config.crawl.appid, request.url)
         if not known or not known.exists or known.request == request.id:
             return NOTHING_TO_PREPARE

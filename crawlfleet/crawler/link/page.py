@@ -16,6 +16,8 @@ from crawlfleet.crawler.scrapy.job_state import Download
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.web.document import Document, Link, read_document
 from crawlfleet.web.domains import site_at
+from crawlfleet.web.routes import route_links, without_route
+from crawlfleet.web.shells import is_shell
 from crawlfleet.web.sitemaps import is_sitemap, is_url_list
 from crawlfleet.web.urls import resolve
 
@@ -48,6 +50,11 @@ class FetchedPage(NamedTuple):
     new_links: Sequence[NewLink] = ()
     """The links that are to be admitted, as the stages so far have left them."""
     dom: Selector | None = None
+    is_shell: bool = False
+    """Its scripts would build its content, and have not run."""
+    rendered: bool = False
+    """`body` is the DOM that a browser has built."""
+    screenshot: str | None = None
 
     def with_links(self, links: Sequence[NewLink]) -> "FetchedPage":
         return self._replace(new_links=links) if links or self.new_links else self
@@ -57,10 +64,11 @@ def read_page(job: Job, response: Response, download: Download | None) -> Fetche
     """`download` is None if a middleware, such as a cache, made the response without one."""
     config, headers = job.config, dict(dict.items(response.headers))
     url = job.request.url
-    if response.url != url:
+    if response.url != without_route(url):
         url = resolve(response.url) or url
-    document = _read(url, response.body, headers, want_links=config.follows_from(job.request))
-    links, file_links = _sort_links(job, document)
+    wants_links = config.follows_from(job.request)
+    document = read_body(job, url, response.body, headers, want_links=wants_links)
+    links, file_links = sort_links(job, document)
     reply = download.reply if download else None
     if download and download.content_encoding:
         headers[b"Content-Encoding"] = download.content_encoding
@@ -80,18 +88,19 @@ def read_page(job: Job, response: Response, download: Download | None) -> Fetche
         links=links,
         file_links=file_links,
         is_sitemap=job.request.kind is Kind.SEED and _lists_urls(url, response),
+        is_shell=is_shell(document),
     )
 
 
 def with_all_links(page: FetchedPage) -> FetchedPage:
     """A page at the depth limit is read without its links. This reads it again, with them."""
-    document = _read(page.document.url, page.body, page.headers, want_links=True)
-    return page._replace(document=document, links=_sort_links(page.job, document)[0])
+    document = read_body(page.job, page.document.url, page.body, page.headers, want_links=True)
+    return page._replace(document=document, links=sort_links(page.job, document)[0])
 
 
-def _read(url: str, body: bytes, headers: Headers, *, want_links: bool) -> Document:
-    return read_document(
-        url,
+def read_body(job: Job, url: str, body: bytes, headers: Headers, *, want_links: bool) -> Document:
+    document = read_document(
+        without_route(url),
         body,
         last_header(headers, b"Content-Type"),
         want_links=want_links,
@@ -99,9 +108,13 @@ def _read(url: str, body: bytes, headers: Headers, *, want_links: bool) -> Docum
         robots_tag=b",".join(headers.get(b"X-Robots-Tag", ())),
         link=b",".join(headers.get(b"Link", ())),
     )
+    if want_links and job.options.renders:
+        document.links += route_links(document.html, document.url, document.encoding or "utf-8")
+    document.url = url
+    return document
 
 
-def _sort_links(job: Job, document: Document) -> tuple[list[Link], list[Link]]:
+def sort_links(job: Job, document: Document) -> tuple[list[Link], list[Link]]:
     config, site = job.config, site_at(document.url)
     refusals = config.refusals([link.url for link in document.links], site)
     links, file_links = [], []

@@ -35,14 +35,15 @@ class PageRedirectMiddleware:
         if not state or response.status != 200 or request is not state.request:
             return response
         job, headers = state.job, response.headers
-        if job.request.kind is Kind.SPIDER:
+        # Only a browser can tell where the page of a hash route leads.
+        if job.request.kind is Kind.SPIDER or "#" in job.request.url:
             return response
         content_type, refresh = headers.get(b"Content-Type"), headers.get(b"Refresh")
         redirect = page_redirect(job.request.url, response.body, content_type, refresh)
         if redirect is None:
             return response
         is_gate = _is_gate(job, redirect, request, response)
-        if not (is_gate or _has_moved(job, redirect)) or not _may_follow(state, redirect.url):
+        if not (is_gate or _has_moved(job, redirect)) or not may_follow(state, redirect.url):
             return response
         hop = replace(next_hop(state, redirect.url), as_get=True)
         with state.fatal_errors():
@@ -52,7 +53,7 @@ class PageRedirectMiddleware:
         return response
 
 
-def _may_follow(state: JobState, target: str) -> bool:
+def may_follow(state: JobState, target: str) -> bool:
     job = state.job
     chain = [*(job.request.via or ()), job.request.url]
     if len(chain) > MAX_REDIRECTS or chain.count(target) > 1 or redirect_refusal(job, target):

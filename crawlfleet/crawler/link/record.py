@@ -31,7 +31,15 @@ def page_record(page: FetchedPage, *, as_base64: bool) -> Record:
         "response_headers": _headers(page.headers),
         "links": [_link(link) for link in page.links],
         **_body(page, as_base64),
+        **_rendering(page),
     }
+
+
+def _rendering(page: FetchedPage) -> Record:
+    fields: Record = {"needs_render": True} if page.is_shell else {}
+    if page.job.options.renders:
+        fields["rendered"] = page.rendered
+    return fields | {"screenshot": page.screenshot} if page.screenshot else fields
 
 
 def _link(link: Link) -> Record:

@@ -25,6 +25,7 @@ async def prepare_seed(job: Job, admission: Admission) -> Job:
         await admission.mark_seen(request.run, request.url)
     if job.options.incremental and request.kind is Kind.SEED and not request.lineage:
         scope = [getattr(job.options, name) for name in _SCOPE]
+        scope += ["render"] * job.options.renders
         digest = hashlib.blake2b(
             encode([job.config.crawl.appid, request.url, *scope]), digest_size=8
         )

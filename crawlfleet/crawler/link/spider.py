@@ -2,15 +2,19 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Any
 
 from scrapy import Spider
 from scrapy.http import Response
 
-from crawlfleet.crawler.job import Continued, Skipped
-from crawlfleet.crawler.link.page import LARGE_BODY, read_page
+from crawlfleet.crawler.fetch.redirects import as_page_of_its_own, follow_redirect
+from crawlfleet.crawler.job import Again, Continued, Failed, Skipped
+from crawlfleet.crawler.link.page import LARGE_BODY, FetchedPage, read_page
+from crawlfleet.crawler.link.page_redirects import may_follow
 from crawlfleet.crawler.link.sitemaps import USUAL_PATH, follow_sitemap
 from crawlfleet.crawler.scrapy.job_state import JobState, current_state
+from crawlfleet.crawler.scrapy.requeue import next_hop
 from crawlfleet.frontier.options import LINK_SPIDER
 from crawlfleet.frontier.requests import Kind
 from crawlfleet.web.sitemaps import is_sitemap, read_sitemap
@@ -36,8 +40,31 @@ class LinkSpider(Spider):
                 page = await asyncio.to_thread(read_page, job, response, download)
             else:
                 page = read_page(job, response, download)
-            state.page = await state.stages.process(page)
-        yield state.page.record
+            if job.options.renders:
+                await _render_and_process(state, page)
+            else:
+                state.page = await state.stages.process(page)
+                state.notes += ["needs_render"] * page.is_shell
+        if state.page:
+            yield state.page.record
+
+
+async def _render_and_process(state: JobState, page: FetchedPage) -> None:
+    result = await state.stages.rendering.apply(page)
+    if isinstance(result, Again | Failed):
+        state.outcome = result
+        return
+    page, problems, target = result
+    # As with a refresh, the page keeps its record, and the one that it leads to gets another.
+    if target and may_follow(state, target):
+        hop = as_page_of_its_own(replace(next_hop(state, target), as_get=True, cookies=None))
+        await follow_redirect(state.job, hop, state.runtime.admission)
+    state.page = await state.stages.process(page)
+    if page.truncated and page.rendered:
+        state.notes.append("truncated")
+    if problems:
+        state.page.record["render_warnings"] = [problem.message for problem in problems]
+        state.notes += {problem.note for problem in problems}
 
 
 async def _read_sitemap(state: JobState, response: Response) -> Continued | Skipped:

@@ -16,6 +16,7 @@ from crawlfleet.crawler.link.incremental import Incremental
 from crawlfleet.crawler.link.links import FollowLinks
 from crawlfleet.crawler.link.page import FetchedPage
 from crawlfleet.crawler.link.record import page_record
+from crawlfleet.crawler.link.rendering import Rendering
 from crawlfleet.crawler.link.sitemaps import SitemapSeed
 from crawlfleet.crawler.link.stage import NOTHING_TO_PREPARE, PageStage, Preparation
 from crawlfleet.crawler.link.traps.stage import TrapDefence
@@ -47,6 +48,7 @@ class PageStages:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
+        self.rendering = Rendering(runtime)
         self._stages = [stage(runtime) for stage in STAGES] if runtime.follows_links else []
         self._chosen: WeakKeyDictionary[CrawlConfig, list[PageStage]] = WeakKeyDictionary()
 

@@ -11,6 +11,7 @@ from scrapy.spidermiddlewares.referer import RefererMiddleware
 
 from crawlfleet.crawler.fetch.redirects import redirect_target
 from crawlfleet.crawler.scrapy.job_state import CURRENT
+from crawlfleet.web.routes import route_of
 from crawlfleet.web.urls import resolve
 
 
@@ -33,7 +34,13 @@ class BrowserRedirectMiddleware(RedirectMiddleware):
         result = super().process_response(request, normal)
         if not isinstance(result, Request):
             return response
-        return result.replace(url=url) if request.meta.get("verbatim_url") else result
+        if not request.meta.get("verbatim_url"):
+            return result
+        state = CURRENT.get()
+        if state and state.job.options.renders:
+            # As in a browser, the route stays unless the redirect names a fragment of its own.
+            url += route_of(location if "#" in location else request.url)
+        return result.replace(url=url)
 
     def _engine_started(self) -> None:
         """The link spider has no referer middleware, and needs no warning of that."""

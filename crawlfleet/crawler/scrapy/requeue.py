@@ -14,6 +14,7 @@ from crawlfleet.crawler.scrapy.proxies import forget_environment_proxy
 from crawlfleet.crawler.scrapy.requests import to_link_payload
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.web.cookies import cookie_mark, cookie_names_mark
+from crawlfleet.web.routes import route_of
 from crawlfleet.web.urls import resolve
 
 # This bounds a middleware that never stops replacing requests; Scrapy's own stop at 20 by default.
@@ -28,6 +29,8 @@ async def requeue(state: JobState, spider: Spider, successor: Request) -> Outcom
     assert state.request is not None
     if url is None:
         return Failed("out_of_scope", "a redirect leads to a URL that is not http or https")
+    if job.options.renders:
+        url += route_of(successor.url)
     forget_environment_proxy(successor)
     if "playwright_page" in successor.meta and not Payloads.of(spider).kept:
         # A browser's page cannot be stored, and scrapy-playwright opens another.

@@ -232,7 +232,8 @@ class SpiderRunner:
         self._runtime.heartbeat.note_page(job.config.crawl.ids | summary | {"title": title})
         if failed := _problem(state):
             return failed
-        notes = state.notes + (["truncated"] if "dataloss" in response.flags else [])
+        is_cut = "dataloss" in response.flags and "truncated" not in state.notes
+        notes = state.notes + ["truncated"] * is_cut
         if page is None:
             return Delivered(response.status, dict(skips), notes)
         for step in page.after_publishing:

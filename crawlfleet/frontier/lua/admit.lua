@@ -52,8 +52,8 @@ local function find_ranked(queue, fingerprint)
 end
 
 -- The fraction of a score counts in-links, up to 999,000.
-local function rank_higher(domain, fingerprint)
-  local queue, index = queue_key(run.spider, domain), get_index(run.spider, domain)
+local function rank_higher(spider, domain, fingerprint)
+  local queue, index = queue_key(spider, domain), get_index(spider, domain)
   local member, score = find_ranked(queue, fingerprint)
   if not member or -score % 1 >= 0.999 then return end
   score = string.format('%.6f', score - 1e-6)
@@ -63,9 +63,9 @@ local function rank_higher(domain, fingerprint)
 end
 
 local function admit_one(i, domain, fingerprint, body, refusal)
-  local known = seen[i] == 1 or marked[fingerprint]
+  local known, spider = seen[i] == 1 or marked[fingerprint], spider_for(run, body)
   if known and not input.bypass then
-    if input.ranked then rank_higher(domain, fingerprint) end
+    if input.ranked then rank_higher(spider, domain, fingerprint) end
     return 'S'
   end
   refusal = refuse_all or refusal or (over_cap(domain) and 'domain_max_pages')
@@ -82,8 +82,10 @@ local function admit_one(i, domain, fingerprint, body, refusal)
   end
   seq = seq + 1
   take_room(room, domain, member)
-  local added = additions[domain] or {}
-  additions[domain] = added
+  additions[spider] = additions[spider] or {}
+  local added = additions[spider][domain] or {}
+  additions[spider][domain] = added
+  added.extra = (added.extra or 0) + extra_of(member)
   added[#added + 1] = input.score
   added[#added + 1] = member
   if input.ranked then note_ranked(fingerprint, member, input.score) end
@@ -110,10 +112,12 @@ if #marks > 0 then
   call('HDEL', key('too_deep', run.id), unpack(marks))
 end
 if next(additions) then call('HSET', key('counters'), 'seq', seq) end
-for domain, added in pairs(additions) do
-  enqueue(run, run.spider, domain, added)
-  count(run, 'admitted', #added / 2)
-  count_queued(run, domain, input.score, #added / 2, room.added[domain] - #added / 2)
-  if pages[domain] then call('HSET', key('pages', run.id), domain, pages[domain]) end
+for spider, domains in pairs(additions) do
+  for domain, added in pairs(domains) do
+    enqueue(run, spider, domain, added)
+    count(run, 'admitted', #added / 2)
+    count_queued(run, domain, input.score, #added / 2, added.extra)
+    if pages[domain] then call('HSET', key('pages', run.id), domain, pages[domain]) end
+  end
 end
 return reply({verdicts = table.concat(verdicts), blocked = blocked})

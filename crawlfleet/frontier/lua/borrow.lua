@@ -1,7 +1,7 @@
 -- Leases one hit on a domain for a request that is in no queue, such as a media pipeline's.
 -- In:  id, spider, domain, policy, lease_ms; slot (Scrapy's download slot); run, if known
 --      urgent  the hit checks whose fault a failure was, so the back-off does not delay it
--- Out: wait (ms), unless the lease is granted
+-- Out: wait (ms), unless the lease is granted; banned, if that is why
 --@include leases extra_limits
 
 -- Returns how long to wait, during which the queues yield to this request.
@@ -12,7 +12,7 @@ local function reserve(limit, at)
 end
 
 if not get_lease(input.id) then
-  if is_banned(input.domain) then return reply({wait = 1000}) end
+  if is_banned(input.domain) then return reply({wait = 1000, banned = true}) end
   local policy, run = input.policy, input.run and get_run(input.run)
   local extras = extra_limits.throttles(policy, input.spider, input.domain, run, input.slot)
   for _, extra in ipairs(extras) do

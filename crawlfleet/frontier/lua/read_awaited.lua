@@ -1,6 +1,7 @@
 -- Lists origins that are down and waited for, the one to be given up first at the top.
 -- In:  limit, and run to list only those that this run has requests for
 -- Out: awaited [{origin, cause, since, till}]
+--      renders  the run has queued requests for a browser, and its spider has some now
 
 local LOOK_AT = 1000
 local awaited = {}
@@ -16,4 +17,6 @@ for i = 1, #entries, 2 do
     if #awaited == input.limit then break end
   end
 end
-return reply({awaited = awaited})
+local run = input.run and call('HMGET', key('run', input.run), 'spider', 'renders') or {}
+local renders = run[2] and call('SISMEMBER', key('spiders'), run[1] .. '+render') == 1
+return reply({awaited = awaited, renders = renders or false})

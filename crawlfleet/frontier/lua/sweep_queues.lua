@@ -6,10 +6,11 @@
 local run, cursor, steps, done = get_run(input.run), input.cursor, 500, 0
 while done < #input.domains and steps > 0 and not run.gone do
   local domain = input.domains[done + 1]
-  local queue = queue_key(run.spider, domain)
-  local entries
-  cursor, entries = unpack(call('ZSCAN', queue, cursor, 'COUNT', 250))
-  local index = get_index(run.spider, domain)
+  -- A cursor that starts with `+render` is in the domain's queue for browsers.
+  local ending, position = string.match(cursor, '^(%D*)(.*)')
+  local spider = run.spider .. ending
+  local queue, index = queue_key(spider, domain), get_index(spider, domain)
+  local next_position, entries = unpack(call('ZSCAN', queue, position, 'COUNT', 250))
   for i = 1, #entries, 2 do
     local member, score = entries[i], tonumber(entries[i + 1])
     local request = is_of_run(member, run.id) and read_member(member)
@@ -19,9 +20,13 @@ while done < #input.domains and steps > 0 and not run.gone do
     end
   end
   steps = steps - 3 - #entries / 2
-  if cursor == '0' then
-    done = done + 1
-    if call('EXISTS', queue) == 0 then close_queue(run.spider, domain) end
+  if next_position == '0' and call('EXISTS', queue) == 0 then close_queue(spider, domain) end
+  if next_position ~= '0' then
+    cursor = ending .. next_position
+  elseif ending == '' and call('HEXISTS', key('run', run.id), 'renders') == 1 then
+    cursor = '+render0'
+  else
+    cursor, done = '0', done + 1
     if run.ended then
       call('ZREM', key('backlog', run.id), domain)
       call('HDEL', key('levels', run.id), domain)

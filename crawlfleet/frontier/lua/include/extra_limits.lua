@@ -34,7 +34,7 @@ function extra_limits.throttles(policy, spider, domain, run, slot)
   end
   if policy.project then
     local given = policy.project.named[slot] or policy.project.usual
-    local name = 'slot:' .. policy.scope .. spider .. '/' .. slot
+    local name = 'slot:' .. policy.scope .. string.match(spider, '[^+]*') .. '/' .. slot
     local limit, auto = get_limit(name), policy.project.auto
     if auto and not limit.auto then limit.auto = given.delay end
     throttles[#throttles + 1] = {

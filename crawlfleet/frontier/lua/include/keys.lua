@@ -6,6 +6,7 @@
 -- frontier/calls.py gives the types of each script's input and reply.
 --
 -- <spider>:<domain>:queue  zset    members (include/members.lua), scored by minus their priority
+-- <spider>+render:<domain>:queue   the same for requests that need a browser
 -- cf/format                string  format version and number of partitions
 -- cf/prefix                string  the cluster's TOPIC_PREFIX, in partition 0
 -- cf/counters              hash    seq, queued, extra (include/waiting.lua), last_run, ticked,
@@ -61,6 +62,7 @@
 -- cf/ranked/<run>          hash    fingerprint -> sequence and score, for the order `importance`
 -- cf/budgets/<run>         hash    trap defence's scores
 -- cf/sketches/<run>        hash    digests of the phrases that trap defence has seen
+-- cf/rendering/<run>       hash    what rendering has added to pages (judge_rendering.lua)
 --
 -- In the crawl's home partition alone:
 -- cf/crawl/<crawl>         hash    its current run, how far each source has been applied, and the
@@ -88,7 +90,7 @@ local REFUSED_RATE, UNEVEN_UNTIL = 'wall', 'echo'  -- likewise
 -- (frontier/requests.py), and `terms` in an overflow batch is `options` (frontier/admission.py).
 
 local RUN_KEYS = {'seen', 'batches', 'backlog', 'levels', 'pages', SET_ASIDE, 'skips', 'samples',
-                  'ranked', 'extra', 'cookies', 'budgets', 'sketches', 'failures',
+                  'ranked', 'extra', 'cookies', 'budgets', 'sketches', 'failures', 'rendering',
                   'notes', 'examples', 'too_deep', 'jars', 'jar_versions', 'logins',
                   'open_spiders', 'options', 'holds', 'spills', 'tickets', 'run'}
 

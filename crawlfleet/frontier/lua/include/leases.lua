@@ -45,8 +45,9 @@ local function put_back(run, lease, member, delay)
   if delay > 0 then
     park(lease.domain, lease.score, member, now + delay)
   else
-    enqueue(run, lease.spider, lease.domain, {lease.score, member})
-    make_due(lease.spider, lease.domain, now)
+    local spider = spider_for(run, member)
+    enqueue(run, spider, lease.domain, {lease.score, member})
+    make_due(spider, lease.domain, now)
   end
 end
 

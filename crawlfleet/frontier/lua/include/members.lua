@@ -21,3 +21,11 @@ local function with_reclaims(member, reclaims)
   local state = reclaims and math.min(reclaims, 9) or '-'
   return string.sub(member, 1, 10) .. state .. string.sub(member, 12)
 end
+
+-- Requests for a browser have queues and a due set of their own, under their spider's name with
+-- this ending, so that other crawlers never look at them. It is also in frontier/requests.py.
+local function spider_for(run, member)
+  local renders = string.byte(member, -1) == 125
+    and string.find(member, '^%S+ %S+ %S+ %S+ %S* %S* {"render":')
+  return renders and run.spider .. '+render' or run.spider
+end

@@ -109,6 +109,7 @@ local function enqueue(run, spider, domain, entries)
     index.changed, any_shared = true, true
   end
   call('ZADD', queue, unpack(entries))
+  if spider ~= run.spider then call('HSET', key('run', run.id), 'renders', 1) end
   if index then
     for i = 1, #entries, 2 do add_to_index(index, entries[i], entries[i + 1]) end
     -- The queue may be resting only for another crawl's own rate.

@@ -48,7 +48,7 @@ local function lacks_room(room, domain, member)
   if run.paused then return 'L', true end
   room.domains[domain] = room.domains[domain] or {
     own = (call('ZSCORE', key('backlog', run.id), domain) or 0) + extra_in(run, domain),
-    all = call('ZCARD', queue_key(run.spider, domain)), is_held = is_held(domain),
+    all = call('ZCARD', queue_key(spider_for(run, member), domain)), is_held = is_held(domain),
   }
   local found, added, few = room.domains[domain], room.added[domain] or 0, math.max(1, cap / 100)
   if found.is_held then return 'L', true end

@@ -64,7 +64,7 @@ local function restore(domain, score, member)
   if action_for(run, request) == 'drop' then
     drop(run, domain, score, request)
   else
-    enqueue(run, run.spider, domain, {score, member})
+    enqueue(run, spider_for(run, member), domain, {score, member})
   end
 end
 

@@ -1,0 +1,1 @@
+"""Builds pages in a browser, whose every request goes through the crawler's own client."""
