@@ -6,7 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 	&& echo $$python && break; done)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: help crawl demo test differential chaos outages bench dead-hosts dokuwiki lint constraints
+.PHONY: help crawl demo test differential chaos outages bench rendering dead-hosts dokuwiki lint constraints
 
 help:
 	@echo "make crawl        crawl the bundled site into pages.jsonl"
@@ -17,6 +17,7 @@ help:
 	@echo "make chaos        crawl under random faults; SEEDS=1-20 PAGES=20000"
 	@echo "make outages      crawl through outages of full length, at default settings"
 	@echo "make bench        measure beside the peers; ARGS go to benchmarks.throughput"
+	@echo "make rendering    measure rendering beside Crawlee, its memory, and what auto renders"
 	@echo "make dead-hosts   time a list with many dead hosts, beside the released version"
 	@echo "make dokuwiki     crawl a real DokuWiki, signed in and not; needs PHP"
 	@echo "make lint         ruff, mypy, luacheck and the import directions"
@@ -47,6 +48,9 @@ chaos: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-dev build/peers/.installed build/released/.installed build/colly
 	$(BIN)/python -m benchmarks.throughput $(ARGS)
 
+rendering: $(VENV)/.installed-dev build/peers/.installed
+	$(BIN)/python -m benchmarks.rendering $(ARGS)
+
 outages: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.outages $(ARGS)
 
@@ -71,7 +75,7 @@ build/colly: $(wildcard benchmarks/peers/with_colly/*)
 
 build/peers/.installed: benchmarks/peers/constraints.txt | $(BIN)/pip
 	$(BIN)/python -m venv --clear $(@D)
-	$(@D)/bin/python -m pip install --quiet -c $< scrapy scrapy-redis 'crawlee[parsel]' aiohttp selectolax ada-url ujson
+	$(@D)/bin/python -m pip install --quiet -c $< scrapy scrapy-redis 'crawlee[parsel,playwright]' aiohttp selectolax ada-url ujson
 	@touch $@
 
 lint: $(VENV)/.installed-dev

@@ -22,7 +22,7 @@ OURS = ("kafka-monitor", "redis-monitor", "crawler")
 def configure(**variables) -> dict:
     compose = [program("docker-compose", "docker-compose"), "--env-file", os.devnull]
     env = {name: value for name, value in os.environ.items() if not name.startswith("CRAWLFLEET_")}
-    command = [*compose, "--profile=store", "config", "--format=json"]
+    command = [*compose, "--profile=store", "--profile=render", "config", "--format=json"]
     output = subprocess.check_output(command, cwd=CHECKOUT, env=env | variables)
     return json.loads(output)["services"]
 
@@ -57,7 +57,7 @@ def test_a_service_can_be_scaled_and_waits_for_the_servers(services, name):
     assert conditions == {"kafka": "service_healthy", "redis": "service_healthy"}
 
 
-@pytest.mark.parametrize("name", [*OURS, "rest", "store"])
+@pytest.mark.parametrize("name", [*OURS, "rest", "store", "renderer"])
 def test_the_program_accepts_a_services_command_and_variables(services, name, monkeypatch):
     command, *arguments = services[name]["command"]
     typer.main.get_command(build_app([command])).commands[command].make_context(command, arguments)
@@ -93,6 +93,14 @@ def test_the_image_gives_its_user_the_folder_of_a_services_volume(services, name
     assert volume["target"] in owned.split()
 
 
+def test_only_the_renderer_is_built_with_a_browser(services):
+    assert services["renderer"]["command"] == ["crawler", "--render"]
+    stages = (CHECKOUT / "Dockerfile").read_text().split("\nFROM ")
+    (stage,) = [text for text in stages if "chromium" in text]
+    assert stage.startswith(f"core AS {services['renderer']['build']['target']}\n")
+    assert stages[-1] == "core\n" and "target" not in services["crawler"]["build"]
+
+
 def test_settings_in_the_shell_reach_the_crawlers():
     assert configure(CRAWLFLEET_RATE="5/1")["crawler"]["environment"]["CRAWLFLEET_RATE"] == "5/1"
 
@@ -122,8 +130,9 @@ def test_redis_is_set_up_as_under_up(services):
 
 def test_the_image_is_not_root_and_copies_only_what_the_build_context_holds():
     lines = [line.split() for line in (CHECKOUT / "Dockerfile").read_text().splitlines() if line]
-    (user,) = [words[1] for words in lines if words[0] == "USER"]
-    assert int(user) != 0
+    for stage in (CHECKOUT / "Dockerfile").read_text().split("\nFROM "):
+        assert re.findall(r"USER (\w+)", stage)[-1:] in ([], ["10001"])
+    assert ["USER", "10001"] in lines
     context = (CHECKOUT / ".dockerignore").read_text().split()
     for source in [source for words in lines if words[0] == "COPY" for source in words[1:-1]]:
         assert (CHECKOUT / source).exists()

@@ -140,9 +140,11 @@ async def queue_head(
     store: Store, spiderid: str, domain: str, count: int
 ) -> list[tuple[QueuedRequest, int]]:
     """The next requests of a domain's queue, each with its priority."""
-    partition, entries = store.partition_of(domain), []
-    for spider in (escape(spiderid), escape(spiderid) + RENDER_QUEUE):
-        reply = await calls.read_queue(store, partition, spider=spider, domain=domain, count=count)
-        entries += reply["entries"]
+    partition = store.partition_of(domain)
+    replies = [
+        await calls.read_queue(store, partition, spider=spider, domain=domain, count=count)
+        for spider in (escape(spiderid), escape(spiderid) + RENDER_QUEUE)
+    ]
+    entries = [entry for reply in replies for entry in reply["entries"]]
     entries.sort(key=lambda entry: (entry["score"], entry["member"]))
     return [(QueuedRequest.decode(e["member"]), math.floor(-e["score"])) for e in entries[:count]]

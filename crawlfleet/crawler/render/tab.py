@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any, Self
 
-from playwright.async_api import Browser, BrowserContext, CDPSession, Error, Page
+from playwright.async_api import Browser, CDPSession, Error, Page
 
 from crawlfleet.crawler.job import Job
 from crawlfleet.crawler.render.cookies import TabCookies
@@ -27,9 +27,9 @@ _PAGE_SCRIPT = Path(__file__).with_name("page.js").read_text()
 class Tab:
     """Every request of its pages is paused in the browser, and answered by the current `Visit`."""
 
-    def __init__(self, runtime: Runtime, context: BrowserContext, session: CDPSession) -> None:
+    def __init__(self, runtime: Runtime, page: Page, session: CDPSession) -> None:
         self._runtime = runtime
-        self._context = context
+        self._page = page
         self._session = session
         self._cookies = TabCookies(runtime, session)
         self._frame = ""
@@ -62,9 +62,9 @@ class Tab:
             )
             await context.add_init_script(_PAGE_SCRIPT)
             page = await context.new_page()
-            tab = cls(runtime, context, await context.new_cdp_session(page))
+            tab = cls(runtime, page, await context.new_cdp_session(page))
             tab._proxy = proxy
-            await tab._watch(page)
+            await tab._watch()
         except BaseException:
             proxy.close()
             raise
@@ -88,28 +88,27 @@ class Tab:
         if self._proxy:
             self._proxy.close()
         with contextlib.suppress(Error, TimeoutError):
-            await asyncio.wait_for(self._context.close(), STEP_SECONDS)
+            await asyncio.wait_for(self._page.context.close(), STEP_SECONDS)
 
-    async def _watch(self, page: Page) -> None:
+    async def _watch(self) -> None:
         limit = f"RENDER_MB ({self._runtime.settings.render_mb})"
         crash = RenderError(f"it crashed its tab, or needed more memory than {limit}")
-        page.on("crash", lambda _: self._end(crash))
-        page.on("close", lambda _: self._end(RenderError("its tab was closed")))
-        self._context.on("page", self._close_window)
+        self._page.on("crash", lambda _: self._end(crash))
+        self._page.on("close", lambda _: self._end(RenderError("its tab was closed")))
+        self._page.context.on("page", self._close_window)
         self._session.on("Fetch.requestPaused", self._on_request)
         self._frame = (await self._session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
         await self._session.send("Fetch.enable")
 
     async def _render(self, visit: Visit) -> Built:
         await self._cookies.give(visit.job)
-        built = await visit.run(self._session)
+        built = await visit.run(self._page, self._session)
         self._visit = None
         await self._cookies.take(visit.job)
         try:
             # This ends the page's scripts, and makes the next hash route a new document.
-            async with asyncio.timeout(STEP_SECONDS):
-                await self._session.send("Page.navigate", {"url": "about:blank"})
-        except (Error, TimeoutError):
+            await self._page.goto("about:blank", timeout=STEP_SECONDS * 1000)
+        except Error:
             self._pages = PAGES_PER_TAB
         return built
 

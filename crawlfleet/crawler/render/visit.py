@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from playwright.async_api import CDPSession, Error
+from playwright.async_api import CDPSession, Error, Page
 
 from crawlfleet.crawler.job import Job
 from crawlfleet.crawler.render.requests import BrowserRequest
@@ -63,14 +63,12 @@ class Visit:
             self._status = reply.status
         return self._for_browser(reply)
 
-    async def run(self, session: CDPSession) -> Built:
+    async def run(self, page: Page, session: CDPSession) -> Built:
         """Raises RenderError, or Playwright's Error if the tab or the browser has died."""
         clock, limit = self.traffic.clock, f"RENDER_SECONDS ({self._settings.render_seconds:g})"
         waits_for = Problem("render_timeout", f"it was still busy after {limit}")
         try:
-            opened = await clock.limit(session.send("Page.navigate", {"url": self._url}))
-            if error := opened.get("errorText"):
-                raise RenderError(f"the browser does not open it: {error}")
+            await clock.limit(page.goto(self._url, wait_until="commit", timeout=0))
             if selector := self.job.options.wait_for:
                 busy = waits_for
                 waits_for = Problem("wait_for_missing", f"nothing matched wait_for within {limit}")
@@ -109,6 +107,8 @@ class Visit:
     async def _read(self, session: CDPSession) -> Built:
         most = self._settings.max_body_bytes
         page = await self._call(session, "snapshot", most + 1)
+        if not page["location"].startswith("http"):
+            raise RenderError(f"the browser shows {page['location'][:100]} in its place")
         body = page["html"].encode()
         # What other sites did not give is mostly advertising, unless the page is empty without it.
         lost = self.traffic.lost + self.traffic.lost_elsewhere * page["blank"]
