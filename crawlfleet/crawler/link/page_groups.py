@@ -14,7 +14,7 @@ SCRIPT_CHARACTERS = 2000
 MAX_ADDITIONS = 100
 MAX_COMPARED = 2000
 
-_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|`[^`]*+`?""", re.S)
+_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?|`[^`]*+`?""", re.S)
 _NAME = re.compile(r"[A-Za-z_$][\w$]*+")
 _LITERALS = frozenset(("true", "false", "null"))
 # An element that is empty, and has a name by which a script can find it and fill it.
