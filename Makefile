@@ -6,7 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 	&& echo $$python && break; done)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: help crawl demo test differential chaos outages bench rendering dead-hosts dokuwiki lint constraints
+.PHONY: help crawl demo test differential replay chaos outages bench rendering dead-hosts dokuwiki lint constraints
 
 help:
 	@echo "make crawl        crawl the bundled site into pages.jsonl"
@@ -14,6 +14,7 @@ help:
 	@echo "make demo         crawl the bundled site through real Kafka and Redis"
 	@echo "make test         run the tests; ARGS go to pytest"
 	@echo "make differential run Scrapy projects under Scrapy and under crawlfleet, and compare"
+	@echo "make replay       give archives to pywb and to the WACZ validator"
 	@echo "make chaos        crawl under random faults; SEEDS=1-20 PAGES=20000"
 	@echo "make outages      crawl through outages of full length, at default settings"
 	@echo "make bench        measure beside the peers; ARGS go to benchmarks.throughput"
@@ -37,10 +38,19 @@ demo: $(VENV)/.installed
 	@$(BIN)/python examples/demo.py cluster
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -n 4 --dist loadfile -m 'quick or not differential' $(ARGS)
+	$(BIN)/python -m pytest -n 4 --dist loadfile -m 'quick or not (differential or replay)' $(ARGS)
 
 differential: $(VENV)/.installed-differential
 	$(BIN)/python -m pytest -n 3 tests/differential $(ARGS)
+
+replay: $(VENV)/.installed-dev build/replay/.installed
+	$(BIN)/python -m pytest tests/replay $(ARGS)
+
+# pywb needs older versions of redis and others than crawlfleet does.
+build/replay/.installed: tests/replay/constraints.txt | $(BIN)/pip
+	$(BIN)/python -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -c $< pywb wacz
+	@touch $@
 
 chaos: $(VENV)/.installed-dev
 	@$(BIN)/python -m tests.chaos $(if $(SEEDS),--seeds $(SEEDS)) $(if $(PAGES),--pages $(PAGES))

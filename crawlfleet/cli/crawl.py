@@ -19,6 +19,7 @@ from crawlfleet.cli.progress import Progress
 from crawlfleet.crawler.launch import Launch
 from crawlfleet.local.crawl import LocalCrawl
 from crawlfleet.local.output import Output, refuse_inputs
+from crawlfleet.local.output_names import OutputName
 from crawlfleet.plugins.summary import summarise
 from crawlfleet.utils.config import load_settings
 from crawlfleet.utils.errors import CrawlfleetError, UsageError
@@ -55,6 +56,9 @@ def crawl(
     ] = None,
     sitemaps: Annotated[
         bool, typer.Option("--sitemaps", help="Also crawl what each site's sitemaps list.")
+    ] = False,
+    assets: Annotated[
+        bool, typer.Option("--assets", help="Also fetch images, styles, scripts and fonts.")
     ] = False,
     cookies: Annotated[
         Path | None,
@@ -96,8 +100,14 @@ def crawl(
     ] = None,
     workers: Annotated[int, typer.Option(min=1, max=256, help="Crawler processes.")] = 1,
     output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="JSON Lines, or WARC for *.warc.gz; default stdout."),
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="NAME",
+            help="*.jsonl.gz, *.csv, *.parquet, *.warc.gz, *.wacz, FOLDER/ for Markdown files, "
+            "or else JSON Lines; default stdout.",
+        ),
     ] = None,
     state: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the crawl, so that it can be resumed.")
@@ -125,12 +135,9 @@ def crawl(
         raise UsageError("give a URL to start from, or a file of them with --urls")
     if incremental and not state:
         raise UsageError("--incremental needs --state DIR, to remember the pages in")
-    if output and output.suffix.lower() == ".warc":
-        raise UsageError(f"WARC is written compressed; name the file {output}.gz")
-    if output == Path("-"):
-        output = None
+    name = OutputName.parse(output)
     spider_file = spider and spider.partition(":")[0]
-    refuse_inputs(output, {"--urls": file, "--cookies": cookies, "--spider": spider_file})
+    refuse_inputs(name.path, {"--urls": file, "--cookies": cookies, "--spider": spider_file})
     settings = load_settings(rate=rate)
     flags = {
         "maxdepth": depth,
@@ -138,6 +145,7 @@ def crawl(
         "spider_args": named_values("-a", spider_args, spider) or None,
         "incremental": incremental or None,
         "sitemaps": sitemaps or None,
+        "assets": assets or None,
         "follow_unsafe_links": follow_unsafe_links or None,
         "render": render and render.lower(),
         "wait_for": wait_for,
@@ -151,6 +159,8 @@ def crawl(
     source = CrawlRequests(
         urls or [], request, flags, _spider_kind(spider, overrides, retry), added
     )
+    if name.is_folder:
+        source.extract_markdown()
     if retry:
         notes = crawl_to_retry(state, source)
         ids, hosts, seeded = notes.crawl, notes.typed_hosts, iter(list[Record]())
@@ -162,8 +172,12 @@ def crawl(
             seeded = noting_seeds(state, source, seeded)
     trusted = (*settings.allow_hosts, *hosts)
     settings = settings.model_copy(update={"allow_hosts": trusted})
+    if name.is_archive:
+        settings = settings.model_copy(update={"redirect_records": True})
+    if name.caution:
+        tell(name.caution)
     configure_logging(settings, "crawl", quiet=True)
-    progress = Progress(live=output is not None or not sys.stdout.isatty())
+    progress = Progress(live=name.path is not None or not sys.stdout.isatty())
 
     with ExitStack() as stack:
         directory = state or Path(
@@ -172,7 +186,7 @@ def crawl(
         local = LocalCrawl(
             settings,
             directory,
-            output,
+            name,
             Launch(spider, overrides, str(directory), workers, bool(state)) if spider else None,
             keep=state is not None,
             follows_links=source.follows_links,
@@ -192,7 +206,7 @@ def crawl(
             if spider and isinstance(stop, KeyboardInterrupt):
                 tell("The spider is closing; Ctrl-C again ends it at once.")
             raise
-    progress.summarise(f"Wrote {output}" if local.output.written else "Done")
+    progress.summarise(f"Wrote {name.path}" if local.output.written else "Done")
     if local.was_complete and not retry:
         tell(
             f"The crawl in {state} had already finished. --retry fetches its failures again, "

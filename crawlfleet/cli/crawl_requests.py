@@ -67,6 +67,18 @@ class CrawlRequests:
         login = [parse_seed(self._shared["login"]["url"])] if self._shared.get("login") else []
         self.typed_hosts = [host_of(url) for url in (*self.typed, *login)]
 
+    def extract_markdown(self) -> None:
+        """Add what a folder of Markdown files needs to the requests. Raises UsageError."""
+        if not self.follows_links or self._shared.get("assets"):
+            what = "--assets" if self.follows_links else "a spider's items"
+            raise UsageError(f"a folder of Markdown files has no place for {what}; change -o")
+        formats = [*(self._shared.get("extract") or ()), "markdown", "metadata"]
+        self._shared["extract"] = list(dict.fromkeys(formats))
+        try:
+            self._validate(self._shared | {"url": "http://example.com/"})
+        except InvalidRequest as error:
+            raise UsageError(f"bad option: {error}") from None
+
     def read(self, file: str | None, tell: Callable[[str], None]) -> Iterator[Record]:
         """Valid requests: first the typed URLs', then the file's, whose bad lines are told."""
         if self.typed:

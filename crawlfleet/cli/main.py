@@ -13,6 +13,7 @@ from crawlfleet.utils.imports import permanent_imports
 # Command name: `module:attribute` in this package, either a function or a group of them.
 COMMANDS = {
     "crawl": "crawl:crawl",
+    "check": "check:check",
     "up": "up:up",
     "feed": "feed:feed",
     "dump": "dump:dump",

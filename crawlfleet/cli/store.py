@@ -7,8 +7,18 @@ from typing import Annotated, Any
 import typer
 from pydantic import ByteSize, Field, TypeAdapter
 
+from crawlfleet.formats.converters import require_converter
 from crawlfleet.storage.destination import Destination
-from crawlfleet.storage.drafts import JsonLinesDraft, RedactedJsonLinesDraft, WarcDraft
+from crawlfleet.storage.drafts import (
+    CsvDraft,
+    Draft,
+    JsonLinesDraft,
+    ParquetDraft,
+    RedactedJsonLinesDraft,
+    WaczDraft,
+    WarcDraft,
+)
+from crawlfleet.storage.markdown_files import MarkdownFiles
 from crawlfleet.storage.rotation import Rotation
 from crawlfleet.storage.service import run_store
 from crawlfleet.storage.tree import Tree
@@ -27,6 +37,19 @@ class Format(StrEnum):
     WARC = "warc"
     JSONL = "jsonl"
     TREE = "tree"
+    CSV = "csv"
+    PARQUET = "parquet"
+    WACZ = "wacz"
+    MARKDOWN = "markdown"
+
+
+_DRAFTS: dict[Format, type[Draft]] = {
+    Format.WARC: WarcDraft,
+    Format.JSONL: JsonLinesDraft,
+    Format.CSV: CsvDraft,
+    Format.PARQUET: ParquetDraft,
+    Format.WACZ: WaczDraft,
+}
 
 
 def store(
@@ -34,7 +57,7 @@ def store(
         str, typer.Option(metavar="URL", help="A folder, or any fsspec URL: s3://bucket/folder.")
     ],
     format: Annotated[
-        Format, typer.Option(help="WARC 1.1, compressed JSON Lines, or one file per page.")
+        Format, typer.Option(help="jsonl is compressed; tree and markdown are a file per page.")
     ] = Format.WARC,
     group: Annotated[
         str | None,
@@ -66,6 +89,7 @@ def store(
         raise UsageError("--to and --group cannot be empty")
     if not rotate_seconds > 0:
         raise UsageError("--rotate-seconds must be above 0")
+    require_converter(f".{format}")
     max_bytes = _size(rotate_size)
     driver_options = dict(map(_option, options or ()))
     settings = load_settings()
@@ -78,9 +102,11 @@ def store(
         writer: Writer
         if format is Format.TREE:
             writer = Tree(destination)
+        elif format is Format.MARKDOWN:
+            writer = MarkdownFiles(destination)
         else:
-            lines = RedactedJsonLinesDraft if settings.redact_secrets else JsonLinesDraft
-            kind = WarcDraft if format is Format.WARC else lines
+            redacts = format is Format.JSONL and settings.redact_secrets
+            kind = RedactedJsonLinesDraft if redacts else _DRAFTS[format]
             writer = Rotation(destination, kind, max_bytes, rotate_seconds)
         # One fixed name would split the pages between two stores that each want them all.
         own = f"{topic}.store.{format}.{destination.identity}"

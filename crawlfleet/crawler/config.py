@@ -89,7 +89,16 @@ class CrawlConfig:
 
     def follows_from(self, request: QueuedRequest) -> bool:
         """Whether `maxdepth` lets the links of the request's page be followed."""
-        return not 0 <= self.options.maxdepth <= request.depth
+        return request.kind is not Kind.ASSET and not 0 <= self.options.maxdepth <= request.depth
+
+    def needs_only_html(self, request: QueuedRequest) -> bool:
+        """Whether the start of any other body will do, as it does for a link check."""
+        return (
+            self.options.check_links
+            and not self.options.assets
+            and request.role != "style"
+            and request.kind not in (Kind.SEED, Kind.SITEMAP)
+        )
 
     def refusal(self, url: str, site: str) -> str | None:
         """The option that rules out a link found on `site`, if any does."""

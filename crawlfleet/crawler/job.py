@@ -73,6 +73,15 @@ class Job:
         same_host = host_of(url) == host_of(self.request.url)
         return self.options.renders_all or "#" in url or (self.request.render and same_host)
 
+    def asset(self, url: str, role: str, nesting: int) -> QueuedRequest:
+        """A request for what this job's page needs to display."""
+        request = self.child(Kind.ASSET, url, nesting)
+        request.role, request.render = role, False
+        if self.lease.capped:
+            # As a redirect does, it belongs to a page that has its place among `max_pages`.
+            request.chain = request.id
+        return request
+
     def is_unsafe(self, url: str, link: Link | None = None) -> bool:
         """Whether the crawl has credentials, and going to `url` with them may act on the site."""
         if self.options.follow_unsafe_links:
@@ -127,6 +136,8 @@ class Skipped:
     notes: Sequence[str] = ()
     status: int = 0
     """The reply's status, where a 5xx may hide what the crawl was after."""
+    hop: QueuedRequest | None = field(default=None, compare=False)
+    """The request for a URL that the crawl has seen, if a redirect to that is the reason."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from crawlfleet.crawler.job import Failed, Job
+from crawlfleet.frontier.requests import QueuedRequest
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.urls import without_login
 
@@ -16,6 +17,12 @@ def provenance(job: Job) -> Record:
     source = job.request.referer
     fields = {"found_on": without_login(source) if source else None, "run": job.config.run_number}
     return fields | {"retry_of": job.request.retry_of} if job.request.retry_of else fields
+
+
+def redirect_statuses(request: QueuedRequest) -> list[int]:
+    """One for each URL of `via`: 200 for a refresh, and 0 where an earlier release followed it."""
+    count = len(request.via or ())
+    return [*(request.statuses or ()), *[0] * count][:count]
 
 
 def failure_record(job: Job, failure: Failed) -> Record:

@@ -26,6 +26,7 @@ from crawlfleet.crawler.link.recrawl import next_visit
 from crawlfleet.crawler.link.seeds import prepare_seed
 from crawlfleet.crawler.link.sitemaps import find_sitemaps
 from crawlfleet.crawler.link.stages import PageStages
+from crawlfleet.crawler.link.unrecorded import account_for
 from crawlfleet.crawler.outages.attempts import with_attempts_given_back
 from crawlfleet.crawler.records import failure_record
 from crawlfleet.crawler.runtime import Runtime
@@ -153,7 +154,7 @@ class Worker:
         return None
 
     async def _check_max_pages(self, job: Job) -> Outcome | None:
-        if not job.lease.capped or job.request.kind in (Kind.SITEMAP, Kind.START):
+        if not job.lease.capped or job.request.kind in (Kind.SITEMAP, Kind.START, Kind.ASSET):
             return None
         answer = await claim_ticket(self._runtime.store, job.request)
         if answer == "granted":
@@ -179,6 +180,8 @@ class Worker:
             await self._runner.call_errback(job, outcome)
             await self._runtime.sink.event(record)
             self._runtime.heartbeat.note_failure(record)
+        if isinstance(outcome, Failed | Skipped) and self._runtime.follows_links:
+            await account_for(self._runtime, job, outcome)
         if job.lease.capped and not (isinstance(outcome, Continued) and outcome.passed_on):
             has_record = isinstance(outcome, Delivered | Failed)
             await close_ticket(self._runtime.store, job.request, spent=has_record)

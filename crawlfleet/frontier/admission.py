@@ -161,6 +161,9 @@ class Admission:
         if request.seen_as:
             return request.seen_as
         fingerprint, payload = self.fingerprint(request.url), request.payload
+        if request.kind is Kind.ASSET:
+            # A URL that is an asset here may be a page elsewhere, whose links are to be followed.
+            return f"a{request.asset_group} {fingerprint}"
         if payload is None or request.kind is not Kind.SPIDER:
             # A sitemap that is also linked to is both read and delivered as a page. One that two
             # sites name is read for each, since each keeps other URLs of it.

@@ -248,6 +248,19 @@ class Options:
     screenshot: bool = option(
         False, _FLAG, "With `render`: a PNG of each HTML page, all of which are then rendered."
     )
+    assets: bool = option(
+        False,
+        _FLAG,
+        "Also fetch [what each page needs to display](archives.md#assets), on any public host.",
+        link_only=True,
+    )
+    check_links: bool = option(
+        False,
+        _FLAG,
+        "Ask once for each link and asset that is not followed, and add what "
+        "[a link check](check.md#in-a-cluster) needs to each record.",
+        link_only=True,
+    )
 
     # No request can set the rest.
     own_spider: bool = False

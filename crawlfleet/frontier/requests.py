@@ -34,6 +34,8 @@ class Kind(StrEnum):
     """A request for a user's spider."""
     START = "b"
     """Stands for a user's spider's own start requests, and is never fetched."""
+    ASSET = "a"
+    """What a page needs to display, or a link that is only checked. Its links are not followed."""
 
 
 @dataclass(slots=True)
@@ -60,6 +62,10 @@ class QueuedRequest:
     """After a redirect, the id of the request that began the chain."""
     via: list[str] | None = None
     """The URLs that redirected here, in order."""
+    statuses: list[int] | None = None
+    """The status of each of those, or 0 where it is not known."""
+    role: str = ""
+    """For an asset, what its page uses it as. Its `depth` counts the style sheets before it."""
     cookies: list[list[str]] | None = None
     """`[URL, Set-Cookie]` of each cookie that was set along the chain."""
     as_get: bool = False
@@ -113,8 +119,13 @@ class QueuedRequest:
         if self.chain:
             return self.chain
         distinct = self.kind if self.kind in _ONCE_PER_RUN else self.sequence
-        text = f"{self.run} {distinct} {self.visit} {self.url}"
+        text = f"{self.run} {distinct}{self.asset_group} {self.visit} {self.url}"
         return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+
+    @property
+    def asset_group(self) -> str:
+        """A style sheet is read for more assets, so it is fetched even if it was linked to too."""
+        return "s" if self.role == "style" else ""
 
     @property
     def first_url(self) -> str:
@@ -159,7 +170,7 @@ class QueuedRequest:
         )
 
 
-_ONCE_PER_RUN = (Kind.LINK, Kind.SITEMAP, Kind.LISTED)
+_ONCE_PER_RUN = (Kind.LINK, Kind.SITEMAP, Kind.LISTED, Kind.ASSET)
 _RARE = (
     # lua/include/members.lua expects this one to come first.
     "render",
@@ -187,6 +198,8 @@ _RARE = (
     "attrs",
     "retry_of",
     "own_urls",
+    "statuses",
+    "role",
 )
 _rare_values = attrgetter(*_RARE)
 # The names in a member's JSON, which are part of the stored format.

@@ -21,7 +21,7 @@ from crawlfleet.frontier.runs import Run, Totals, current_run, read_totals
 from crawlfleet.frontier.store import Store, open_store
 from crawlfleet.local import worker
 from crawlfleet.local.forked_child import ForkableChild, can_fork
-from crawlfleet.local.output import Output
+from crawlfleet.local.output_names import OutputName
 from crawlfleet.local.private_folder import make_private
 from crawlfleet.local.redis_server import RedisServer
 from crawlfleet.local.supervisor import ChildFailed, Supervisor
@@ -74,7 +74,7 @@ class LocalCrawl:
         self,
         settings: Settings,
         directory: Path,
-        output: Path | None,
+        output: OutputName,
         spider: Launch | None,
         *,
         keep: bool,
@@ -83,10 +83,12 @@ class LocalCrawl:
     ) -> None:
         self.was_complete = False
         """The crawl had finished before `run`, and the requests added nothing."""
+        self.shows_failures = True
+        """The crawlers name their first failures on standard error."""
         self._follows_links = follows_links
         self._renders = renders
         self._directory = directory
-        self.output = Output(output, directory, durable=keep)
+        self.output = output.output(directory, durable=keep)
         self._spider = spider
         self._keep = keep
         self._grace = _GRACE_SECONDS
@@ -246,8 +248,9 @@ class LocalCrawl:
 
     def _worker_arguments(self) -> list[str]:
         spider = self._spider.encode() if self._spider else ""
-        arguments = [str(self._directory), str(self.output.path or ""), spider]
+        arguments = [str(self._directory), str(self.output.sink_path or ""), spider]
         arguments += ["render"] * self._renders
+        arguments += ["silent"] * (not self.shows_failures)
         return arguments + ["durable"] * self._keep + ["sole"] * (self._worker_count == 1)
 
     def _worker(self) -> ForkableChild:

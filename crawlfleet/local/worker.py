@@ -57,6 +57,7 @@ async def _work(
     durable: bool,
     sole: bool,
     renders: bool,
+    silent: bool,
 ) -> None:
     # The parent imports this module for its exit codes, and has no need of Scrapy or warcio.
     with permanent_imports():
@@ -69,7 +70,7 @@ async def _work(
         overflow = FileOverflow(directory / "overflow", durable=durable)
         launch = Launch.decode(spider) if spider else None
         await run_crawler(
-            *(settings, store, _Explaining(sink), overflow, launch),
+            *(settings, store, sink if silent else _Explaining(sink), overflow, launch),
             sole=sole,
             # A stored crawl, or a request in a seed file, may ask for one too.
             browser="at once" if renders else "when needed",
@@ -90,6 +91,7 @@ def main(directory: str, output: str, spider: str, *flags: str) -> int:
             durable="durable" in flags,
             sole="sole" in flags,
             renders="render" in flags,
+            silent="silent" in flags,
         )
         run_until_signal(work)
         return 0

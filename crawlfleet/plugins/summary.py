@@ -151,6 +151,7 @@ _CAUSES = {
     "sitemap_cut": _Cause(
         "sitemap(s) cut short or over the size limit; follow links with --depth as well"
     ),
+    "asset_too_deep": _Cause("asset(s) behind too many imported style sheets; give them as seeds"),
     "sitemap_too_deep": _Cause("sitemap(s) behind too many indexes; give them as seeds"),
     "sitemap_out_of_scope": _Cause(
         "sitemap(s) outside the crawl's scope; widen --exclude or allowed_domains", True

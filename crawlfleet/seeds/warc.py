@@ -22,12 +22,16 @@ def read_warc(stream: IO[bytes]) -> Iterator[Seed | BadLine]:
         for number, record in enumerate(ArchiveIterator(stream, no_record_parse=True), 1):
             header = record.rec_headers.get_header
             is_result = header("Crawlfleet-Kind") in ("page", "item", "failure")
+            # These belong to a page that has a record of its own.
+            is_part = header("Crawlfleet-Kind") == "redirect" or (
+                header("WARC-Target-URI") or ""
+            ).startswith("urn:")
             if not (is_result and header("WARC-Concurrent-To") == capture_id):
                 yield from capture
             capture = []
             if is_result:
                 yield from _read_result(number, record.content_stream().read(MAX_LINE))
-            elif record.rec_type in ("response", "revisit", "resource"):
+            elif record.rec_type in ("response", "revisit", "resource") and not is_part:
                 capture = list(link_seed(number, header("WARC-Target-URI") or ""))
                 capture_id = header("WARC-Record-ID")
     except ArchiveLoadFailed:

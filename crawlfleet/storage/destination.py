@@ -65,6 +65,10 @@ class Destination:
             return bytes(self._fs.cat_file(f"{self._root}/{name}"))
         return None
 
+    def remove(self, name: str) -> None:
+        with self._explained(), suppress(FileNotFoundError):
+            self._fs.rm_file(f"{self._root}/{name}")
+
     def _upload(self, path: str, content: IO[bytes]) -> None:
         if len(start := content.read(5 * MIB)) < 5 * MIB:
             self._fs.pipe_file(path, start)

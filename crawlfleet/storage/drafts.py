@@ -1,15 +1,18 @@
 """The files that rotate, while they are being filled. Every call blocks."""
 
 import base64
+import gzip
 import tempfile
 import time
 import uuid
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from crawlfleet.storage.entries import read_entry, read_object
-from crawlfleet.storage.warc import warc_records, warcinfo
+from crawlfleet.formats.converters import converter_for
+from crawlfleet.formats.entries import is_duplicate, read_entry, read_object
+from crawlfleet.formats.warc import warc_records, warcinfo
 from crawlfleet.streams.consumer import Incoming
 from crawlfleet.utils.jsonio import encode
 from crawlfleet.utils.redaction import redact
@@ -33,9 +36,10 @@ class Draft(ABC):
         self._begin()
 
     def add(self, record: Incoming) -> None:
-        self.file.write(self._render(record.value))
+        if not is_duplicate(record.value):
+            self.file.write(self._render(record.value))
+            self.count += 1
         self.last = record._replace(value=b"")
-        self.count += 1
 
     def end(self) -> None:
         self.file.flush()
@@ -86,3 +90,38 @@ class RedactedJsonLinesDraft(JsonLinesDraft):
         if record and (redacted := redact(record, every_cookie=True)) is not record:
             value = encode(redacted)
         return super()._render(value)
+
+
+class _ConvertedDraft(JsonLinesDraft):
+    """Is filled as JSON Lines, and takes the format of its suffix when it ends."""
+
+    def end(self) -> None:
+        super().end()
+        with self.file as gathered:
+
+            def results() -> Iterator[bytes]:
+                gathered.seek(0)
+                with gzip.open(gathered) as lines:
+                    yield from lines
+
+            self.file = tempfile.SpooledTemporaryFile(64 * 1024)  # noqa: SIM115
+            converter_for(self.suffix)(results, self.file)
+        self.file.flush()
+
+
+class CsvDraft(_ConvertedDraft):
+    """A CSV file that is being filled."""
+
+    suffix = ".csv"
+
+
+class ParquetDraft(_ConvertedDraft):
+    """A Parquet file that is being filled."""
+
+    suffix = ".parquet"
+
+
+class WaczDraft(_ConvertedDraft):
+    """A WACZ file that is being filled."""
+
+    suffix = ".wacz"

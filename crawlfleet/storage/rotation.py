@@ -53,9 +53,11 @@ class Rotation:
         if not self._due:
             return None
         draft = self._due[0]
-        self._destination.write(draft.name, draft.file)
+        # It is empty if all its records were copies of other pages.
+        if draft.count:
+            self._destination.write(draft.name, draft.file)
+            logger.info("Stored %s (records: %d)", draft.name, draft.count)
         self._due.popleft().file.close()
-        logger.info("Stored %s (records: %d)", draft.name, draft.count)
         return [draft.last] if draft.commits else []
 
     def _add(self, record: Incoming) -> None:

@@ -1,59 +1,34 @@
 """The output of `crawl -o FILE.warc.gz`."""
 
 import os
-import struct
 import zlib
 
-from crawlfleet.storage.entries import read_entry
-from crawlfleet.storage.warc import warc_records, warcinfo
-from crawlfleet.streams.errors import OutputError
+from crawlfleet.formats.entries import read_entry
+from crawlfleet.formats.warc import warc_records, warcinfo
 from crawlfleet.streams.file_sink import FileSink
-from crawlfleet.streams.shared_file import SharedFile
-
-# Kept in the lock file: where the last whole write ended, and the gzip trailer found there.
-_MARK = struct.Struct("!Q8s")
-_TRAILER = 8
-# Deflate expands about a thousandfold at most, so this bounds the memory of a check.
-_STEP = 4096
+from crawlfleet.streams.gzip_file import GzipFile
 
 
-class _WarcFile(SharedFile):
+class _WarcFile(GzipFile):
     """Takes JSON Lines, and appends them as WARC records."""
 
-    def append(self, data: bytes) -> None:
-        # Before the lock is taken, so that the writers compress side by side.
-        super().append(b"".join(warc_records(read_entry(line)) for line in data.splitlines()))
+    _has_checked_layout = False
+
+    def _members(self, lines: bytes) -> bytes:
+        return b"".join(warc_records(read_entry(line)) for line in lines.splitlines())
 
     def _extend(self, size: int, data: bytes) -> None:
-        if not size:
+        if not size or (data and self._began_with_older_layout()):
             data = warcinfo(self._path.name if self._path else "") + data
-        if data:
-            self._write(data)
-            os.pwrite(self._lock, _MARK.pack(size + len(data), data[-_TRAILER:]), 0)
+        super()._extend(size, data)
 
-    def _mend(self, reader: int, size: int) -> None:
-        """Cut off a gzip member that has no end."""
-        end = position = self._sound_until(reader)
-        member = zlib.decompressobj(zlib.MAX_WBITS | 16)
-        while step := os.pread(reader, _STEP, position):
-            try:
-                member.decompress(step)
-            except zlib.error:
-                raise OutputError(
-                    f"cannot add to {self._path}: from byte {end} on it is not gzip; "
-                    "move it away or choose another output file"
-                ) from None
-            position += len(step) - len(member.unused_data)
-            if member.eof:
-                end, member = position, zlib.decompressobj(zlib.MAX_WBITS | 16)
-        if end < size:
-            os.ftruncate(self._out, end)
-
-    def _sound_until(self, reader: int) -> int:
-        """The mark, if it is this file's; without one, the whole file has to be checked."""
-        end, trailer = _MARK.unpack(os.pread(self._lock, _MARK.size, 0).ljust(_MARK.size, b"\0"))
-        fits = _TRAILER <= end <= os.fstat(reader).st_size
-        return int(end) if fits and os.pread(reader, _TRAILER, end - _TRAILER) == trailer else 0
+    def _began_with_older_layout(self) -> bool:
+        """True at most once. A `warcinfo` describes the records up to the next one."""
+        if self._has_checked_layout or self._reader is None:
+            return False
+        self._has_checked_layout = True
+        first = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(os.pread(self._reader, 4096, 0))
+        return b"crawlfleet-layout: 1\r\n" in first
 
 
 class WarcSink(FileSink):

@@ -18,6 +18,7 @@ class FileSink:
 
     `path` None is standard output. Entering and writing raise OutputError, and writing raises
     BrokenPipeError once a pipe's reader has gone. With `durable`, a write waits for the disk.
+    Only standard output gets the pages that have `duplicate_of`.
     """
 
     _file_type: type[SharedFile] = LineFile
@@ -25,6 +26,7 @@ class FileSink:
     def __init__(self, path: Path | None, lock: Path, *, durable: bool = False) -> None:
         file = self._file_type(path, lock, durable=durable)
         self._file = HeldOutput(file, path, lock, durable=durable)
+        self._keeps_duplicates = path is None
         self._has_page = False
         self._waiting: list[tuple[bytes, asyncio.Future[None]]] = []
         self._writing: asyncio.Task[None] | None = None
@@ -47,8 +49,9 @@ class FileSink:
         await briefly(closed)
 
     async def page(self, record: Record) -> None:
-        self._has_page = True
-        await self._write(record)
+        if self._keeps_duplicates or not record.get("duplicate_of"):
+            self._has_page = True
+            await self._write(record)
 
     async def event(self, record: Record) -> None:
         await self._write(record | {"server_time": int(time.time())})

@@ -4,7 +4,7 @@ from typing import Any
 
 from crawlfleet.utils.jsonio import Record, encode
 
-BULK = ("body", "raw_body", "links")
+BULK = ("body", "raw_body", "links", "references", "anchors")
 
 
 def truncate(record: Record, limit: int) -> bytes:

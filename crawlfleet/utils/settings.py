@@ -229,6 +229,11 @@ class Settings(BaseModel):
         description="A body is cut here, before and after decompression, and marked `truncated`.",
     )
     body_base64: bool = Field(default=False, description="Give every body as base64 of its bytes.")
+    redirect_records: bool = Field(
+        default=False,
+        description="Publish a [record of each redirect](archives.md#redirects) to a page that the "
+        "crawl already has. `crawl` does so whenever it writes an archive.",
+    )
     redact_secrets: bool = Field(
         default=False,
         description="Take cookies, keys and URLs' passwords out of the records on Kafka and in "

@@ -35,6 +35,12 @@ class Link:
         self._start = start
         self._text: str | None = None
 
+    @classmethod
+    def with_text(cls, url: str, text: str) -> "Link":
+        link = cls(url, False, "", 0)
+        link._text = text
+        return link
+
     @property
     def text(self) -> str:
         """The text of the first link to this URL, read on demand."""

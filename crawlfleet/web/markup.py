@@ -48,6 +48,7 @@ _NEXT_TAG = re.compile(
 # These are for windows with no tag to stop at. They are compiled when one is first met.
 _UP_TO_STOP = rf"(?a)[^<]*+(?:(<)(?>{_NO_STOP})[^<]*+)*"
 _TOKEN_START = rf"(?a)<(?:(/?+[a-zA-Z][^{_S}/>]*+)|(!--)(?!-?>)|[!?/][^>]*+>?+|)"
+_ANY_TOKEN = rf"<(?:(/?+[a-zA-Z][^{_S}/>]*+)({_ATTRIBUTES})(>?+)|{_COMMENT_REST})"
 _NEXT_ATTRIBUTE = rf"(?a)[{_S}/]*+(?:([^{_S}/>][^{_S}/>=]*+)({_VALUE}|)|>|\Z)"
 _END_TAG = {name: re.compile(f"</{name}{_NAME_END}", re.I | re.A) for name in _RAW_TEXT}
 _SCRIPT_MARK = re.compile(rf"<(?:!(?=--)|/?script{_NAME_END})|-->", re.I | re.A)
@@ -114,6 +115,31 @@ def start_tags(
             continue
         if not inert:
             yield name, attributes, start, position
+
+
+def every_start_tag(html: str, *, xml: bool = False) -> Iterator[Tag]:
+    """All start tags outside comments and templates, which takes longer than `start_tags`."""
+    tokens = re.compile(_ANY_TOKEN, re.A)
+    position = svgs = inert = 0
+    while token := tokens.search(html, position):
+        start = position = token.end()
+        if not token[1] or not token[3]:
+            continue
+        name, attributes = token[1].lower(), token[2]
+        if name == "plaintext":
+            return
+        if name in _END_TAG and not ((xml or svgs) and attributes.endswith("/")):
+            position = _end_of_raw_text(html, name, start)
+        elif name == "svg":
+            svgs += not attributes.endswith("/")
+        elif name == "/svg":
+            svgs = max(svgs - 1, 0)
+        elif name == "/template":
+            inert = max(inert - 1, 0)
+        if not inert and name[0] != "/":
+            yield name, attributes, start, position
+        if name == "template" and (inert or attribute(attributes, "shadowrootmode") is None):
+            inert += 1
 
 
 def attribute(attributes: str, name: str) -> str | None:

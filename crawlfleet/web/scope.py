@@ -54,9 +54,10 @@ class Scope:
         """As `refusal`, for where a seed redirects: only the domains and `deny_regex` apply."""
         if self._domains and not self._covers(host_of(url).removesuffix(".")):
             return "allowed_domains"
-        if self._deny and self._deny.search(url) is not False:
-            return "deny_regex"
-        return None
+        return "deny_regex" if self.denies_by_regex(url) else None
+
+    def denies_by_regex(self, url: str) -> bool:
+        return bool(self._deny and self._deny.search(url) is not False)
 
     def _covers(self, name: str) -> bool:
         # No listed domain is longer than a DNS name, so the rest need not be walked.

@@ -50,7 +50,15 @@ def make_incremental(folder: Path, target: Path) -> None:
     pack_state(folder, target / "incremental.tar.gz")
 
 
-def pack_state(folder: Path, archive: Path) -> None:
+def make_archived(folder: Path, target: Path) -> None:
+    """The first pass of an incremental crawl, as WARC."""
+    with sites.incremental_site(making=True) as site:
+        crawl = [*CRAWL[:-1], "pages.warc.gz", "--incremental", site.url(host=site.host)]
+        subprocess.run(crawl, cwd=folder, check=True)
+    pack_state(folder, target / "archived.tar.gz", "pages.warc.gz")
+
+
+def pack_state(folder: Path, archive: Path, output: str = "pages.jsonl") -> None:
     """Leave out Redis's empty first snapshot, which an older Redis cannot read, and the logs."""
     log = folder / "state/redis/appendonlydir"
     (base,) = log.glob("*.1.base.rdb")
@@ -63,7 +71,7 @@ def pack_state(folder: Path, archive: Path) -> None:
         return None if entry.name.endswith(".log") else entry
 
     with tarfile.open(archive, "w:gz") as tar:
-        for name in ("state", "pages.jsonl"):
+        for name in ("state", output):
             tar.add(folder / name, name, filter=without_owner)
 
 
@@ -163,6 +171,6 @@ def snapshot(client: redis.Redis) -> list[list[str]]:
 
 
 if __name__ == "__main__":
-    for make in (make_stopped, make_incremental, make_cluster):
+    for make in (make_stopped, make_incremental, make_archived, make_cluster):
         with tempfile.TemporaryDirectory() as scratch:
             make(Path(scratch), Path(sys.argv[1]).absolute())

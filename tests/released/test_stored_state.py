@@ -11,20 +11,26 @@ from urllib.parse import urlsplit
 import redis
 
 from crawlfleet.frontier.requests import QueuedRequest
+from crawlfleet.seeds.reader import read_seeds
 from crawlfleet.streams.kafka_overflow import KafkaOverflow
 from tests.released import stored_sites as sites
+from tests.support.archives import read_warc
 from tests.support.fleet import CRAWLFLEET, command, json_lines
 from tests.support.processes import wait_for
 
 DATA = Path(__file__).with_name("data")
 
 
-def resume(name: str, folder: Path, site, *flags: str) -> tuple[list[dict], list[dict]]:
-    """The records that the stored crawl had written, and those that the same command adds."""
+def unpack(name: str, folder: Path) -> None:
     with tarfile.open(DATA / f"{name}.tar.gz") as tar:
         for entry in filter(tarfile.TarInfo.isfile, tar):
             (folder / entry.name).parent.mkdir(parents=True, exist_ok=True)
             (folder / entry.name).write_bytes(tar.extractfile(entry).read())
+
+
+def resume(name: str, folder: Path, site, *flags: str) -> tuple[list[dict], list[dict]]:
+    """The records that the stored crawl had written, and those that the same command adds."""
+    unpack(name, folder)
     output = folder / "pages.jsonl"
     before = json_lines(output.read_text())
     flags = ("--rate", "none", "--state", folder / "state", "-o", output, *flags)
@@ -58,6 +64,34 @@ def test_the_next_pass_of_a_stored_incremental_crawl_tells_what_changed(redis_in
         "/page/0": ("changed", 200),
         "/page/1": ("gone", 404),
     }
+
+
+def test_a_stored_archive_is_read_as_seeds_and_takes_the_next_pass(redis_installed, tmp_path):
+    unpack("archived", tmp_path)
+    archive = tmp_path / "pages.warc.gz"
+    stored, before = archive.read_bytes(), read_warc(archive)
+    assert paths([seed._asdict() for seed in read_seeds(str(archive))]) == sorted(
+        ["/", *sites.PAGES]
+    )
+    with sites.incremental_site(making=False) as site:
+        flags = ("--rate", "none", "--state", tmp_path / "state", "-o", archive, "--incremental")
+        result = command("crawl", site.url(host=site.host), *flags)
+    assert result.returncode == 0, result.stderr
+
+    assert archive.read_bytes().startswith(stored)
+    layout, *added = read_warc(archive)[len(before) :]
+    assert (
+        b"crawlfleet-layout: 1" in before[0].payload and b"crawlfleet-layout: 2" in layout.payload
+    )
+
+    def captures(records, kind, date):
+        return {
+            (r.url, r.warc[date], r.warc["WARC-Payload-Digest"]) for r in records if r.kind == kind
+        }
+
+    revisits = captures(added, "revisit", "WARC-Refers-To-Date")
+    assert len(revisits) == 11 and revisits < captures(before, "response", "WARC-Date")
+    assert len(list(read_seeds(str(archive)))) == 13
 
 
 def test_a_stored_cluster_finishes_every_kind_of_work(redis_server, dns, make_fleet):

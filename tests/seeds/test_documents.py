@@ -7,10 +7,10 @@ import random
 import pytest
 
 from crawlfleet.client.batching import Batcher
+from crawlfleet.formats.entries import Note
+from crawlfleet.formats.warc import warc_records
 from crawlfleet.seeds import reader
 from crawlfleet.seeds.reader import BadLine, Seed, SeedFileError, read_seeds
-from crawlfleet.storage.entries import Note
-from crawlfleet.storage.warc import warc_records
 
 A = "http://a.test"
 IDS = {"appid": "a", "crawlid": "c", "result_id": "r"}

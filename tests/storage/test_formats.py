@@ -8,11 +8,13 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 from crawlfleet.storage.destination import Destination
-from crawlfleet.storage.drafts import JsonLinesDraft, WarcDraft
+from crawlfleet.storage.drafts import CsvDraft, JsonLinesDraft, ParquetDraft, WaczDraft, WarcDraft
+from crawlfleet.storage.markdown_files import MarkdownFiles
 from crawlfleet.storage.rotation import Rotation
 from crawlfleet.storage.tree import Tree
 from crawlfleet.streams.consumer import Incoming
 from crawlfleet.streams.errors import OutputError
+from tests.cli.test_named_outputs import paths_in
 from tests.support.archives import ITEM, as_bytes, bodies, page
 
 HELD = frozenset({0})
@@ -165,3 +167,37 @@ def test_a_rename_that_is_refused_in_silence_is_a_failed_write(tmp_path, monkeyp
     monkeypatch.setattr(MemoryFileSystem, "mv", refuse)
     with pytest.raises(OutputError, match=r"not renamed to .*/a;"):
         destination.write("a", BytesIO(b"ours"))
+
+
+@pytest.mark.parametrize("kind", [JsonLinesDraft, CsvDraft, ParquetDraft, WaczDraft])
+async def test_a_rotated_file_leaves_out_copies_and_their_offsets_are_committed(
+    destination, tmp_path, kind
+):
+    rotation, copy = Rotation(destination, kind, 10**9, 600), page("/copy", duplicate_of="x")
+    await rotation.take(batch(page("/1"), page("/2", duplicate_of=None), copy), HELD)
+    assert await store_all(rotation) == [2]
+    await rotation.take(batch(copy, start=3), HELD)
+    assert await store_all(rotation) == [3]
+    [path] = tmp_path.iterdir()
+    assert path.name.endswith(kind.suffix) and paths_in(path) == ["/1", "/2"]
+
+
+async def test_the_tree_leaves_out_copies_and_keeps_a_body_that_a_later_page_lacks(grow):
+    no_body = {name: value for name, value in page(day=3).items() if "body" not in name}
+    files = await grow(page(screenshot="UE5H"), no_body, page("/copy", duplicate_of="x"))
+    assert {name.partition("/")[0] for name in files} == {"pages", "meta", "visits", "screenshots"}
+    assert (files[f"pages/{PLACE}"], files[f"screenshots/{PLACE}.png"]) == (b"<p>hello", b"PNG")
+
+
+async def test_markdown_files_hold_the_newest_text_of_each_page(destination, tmp_path, caplog):
+    writer = MarkdownFiles(destination)
+    records = [
+        *(page("/a", day=day, markdown=f"Day {day}") for day in (2, 4, 3)),
+        *(page("/gone", markdown="Text"), page("/gone", day=3, markdown=None, change="gone")),
+        *(page("/plain", crawlid="plain"), b"\xff"),
+    ]
+    await writer.take(batch(*records), HELD)
+    assert await store_all(writer) == list(range(7))
+    [path] = tmp_path.rglob("*.md")
+    assert path.name == "a.md" and path.read_text().endswith("---\n\nDay 4\n")
+    assert "of the crawl 'plain'" in caplog.text

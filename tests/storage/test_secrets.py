@@ -7,10 +7,10 @@ import stat
 import pytest
 import redis
 
+from crawlfleet.formats.entries import read_entry
 from crawlfleet.local.private_folder import make_private
 from crawlfleet.local.redis_server import RedisServer
 from crawlfleet.storage.drafts import JsonLinesDraft, RedactedJsonLinesDraft, WarcDraft
-from crawlfleet.storage.entries import read_entry
 from crawlfleet.streams.consumer import Incoming
 from crawlfleet.utils.jsonio import encode
 from tests.support.fleet import command

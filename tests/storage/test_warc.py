@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawlfleet.storage.entries import read_entry
-from crawlfleet.storage.warc import warc_records
+from crawlfleet.formats.entries import read_entry
+from crawlfleet.formats.warc import warc_records
 from tests.support.archives import ITEM, as_bytes, page, read_warc
 
 
@@ -77,12 +77,56 @@ def test_an_unchanged_page_is_a_revisit_of_the_stored_response(archive, fields, 
     assert revisit.warc["WARC-Payload-Digest"] == response.warc["WARC-Payload-Digest"] == digest
 
 
-def test_an_item_is_kept_under_its_url(archive):
+def test_an_unchanged_page_with_a_new_body_is_a_response_for_later_revisits(archive):
+    first = page(day=3, change="unchanged", last_changed=page()["timestamp"])
+    first["body_changed_at"] = first["timestamp"]
+    response, _, revisit, _ = archive(first, first | {"timestamp": page(day=4)["timestamp"]})
+    assert (response.kind, revisit.kind) == ("response", "revisit")
+    assert revisit.warc["WARC-Refers-To-Date"] == response.warc["WARC-Date"]
+
+
+def test_each_redirect_is_a_response_unless_the_chain_came_back_to_its_url(archive):
+    via = [f"http://a.test/{name}" for name in ("page", "gate", "refresh", "unknown", "last")]
+    *hops, response, _ = archive(
+        page("/page", redirect_urls=via, redirect_statuses=[302, 303, 200, 0, 308])
+    )
+    assert [(hop.url, hop.http.statusline, hop.http["Location"]) for hop in hops] == [
+        (via[1], "303 See Other", via[2]),
+        (via[4], "308 Permanent Redirect", response.url),
+    ]
+
+
+def test_a_page_is_stored_under_the_url_that_was_fetched(archive):
+    response, about = archive(page(response_url="http://a.test/?utm_source=x"))
+    assert (response.url, about.url) == (
+        "http://a.test/?utm_source=x",
+        "urn:crawlfleet:page:" + response.url,
+    )
+
+
+def test_a_page_without_its_body_is_not_stored_as_an_empty_one(archive):
+    [about] = archive({name: value for name, value in page().items() if "body" not in name})
+    assert (about.kind, about.warc["Crawlfleet-Kind"]) == ("metadata", "page")
+
+
+def test_a_rendered_page_is_marked_and_its_screenshot_is_a_record_of_its_own(archive):
+    response, about, view = archive(
+        page(rendered=True, screenshot=base64.b64encode(b"PNG").decode())
+    )
+    assert response.warc["Crawlfleet-Rendered"] == "true" and b"screenshot" not in about.payload
+    assert (view.kind, view.url, view.payload) == ("resource", "urn:view:http://a.test/", b"PNG")
+
+
+def test_an_item_is_kept_where_no_replay_takes_it_for_its_page(archive):
     [item] = archive(ITEM)
-    assert (item.kind, item.warc["Crawlfleet-Kind"], item.url) == ("metadata", "item", ITEM["url"])
+    assert (
+        item.kind,
+        item.warc["Crawlfleet-Kind"],
+    ) == ("metadata", "item")
+    assert item.url == "urn:crawlfleet:item:" + ITEM["url"]
     assert json.loads(item.payload) == ITEM
     [item] = archive(ITEM | {"url": None})
-    assert (item.warc["Crawlfleet-Kind"], item.url) == ("item", None)
+    assert (item.warc["Crawlfleet-Kind"], item.url) == ("item", "urn:crawlfleet:item:")
 
 
 @pytest.mark.parametrize(

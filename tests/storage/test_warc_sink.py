@@ -107,7 +107,8 @@ def test_crawl_archives_the_served_bytes_and_its_failures(site, path):
     warcio_check(path)
     assert SERVED.items() <= dict(bodies(path)).items()
     [failure] = [r for r in read_warc(path) if r.warc["Crawlfleet-Kind"] == "failure"]
-    assert (failure.url, json.loads(failure.payload)["error"]["kind"]) == (seeds[1], "robots")
+    assert failure.url == f"urn:crawlfleet:failure:{seeds[1]}"
+    assert json.loads(failure.payload)["error"]["kind"] == "robots"
 
 
 def test_a_second_pass_adds_revisits_of_the_first(site, path, tmp_path):
@@ -127,4 +128,5 @@ def test_a_second_pass_adds_revisits_of_the_first(site, path, tmp_path):
         return sorted((r.url, r.warc[date], r.warc["WARC-Payload-Digest"]) for r in found)
 
     assert captures("revisit", "WARC-Refers-To-Date") == captures("response", "WARC-Date")
-    assert sorted(r.http.get_statuscode() for r in records if r.kind == "revisit") == ["200", "304"]
+    heads = {r.url.rpartition("/")[2]: r.http for r in records if r.kind == "revisit"}
+    assert heads[""].get_statuscode() == "200" and heads["validated"] is None

@@ -10,6 +10,7 @@ import re
 from dataclasses import replace
 
 from crawlfleet.crawler.job import Continued, Failed, Job, Outcome, Skipped
+from crawlfleet.crawler.records import redirect_statuses
 from crawlfleet.frontier.admission import Admission, AdmissionOptions, Verdict
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.web.domains import site_at
@@ -29,7 +30,7 @@ def redirect_target(status: int, locations: list[bytes], url: str) -> str | None
     return resolve_location(locations[0], url)
 
 
-def hop_to(job: Job, url: str) -> QueuedRequest:
+def hop_to(job: Job, url: str, status: int = 0) -> QueuedRequest:
     """The job's request, one step further along its chain of redirects."""
     request = job.request
     return replace(
@@ -39,6 +40,7 @@ def hop_to(job: Job, url: str) -> QueuedRequest:
         attempts=0,
         chain=request.id,
         via=[*(request.via or ()), request.url],
+        statuses=[*redirect_statuses(request), status] if request.kind is not Kind.SPIDER else None,
         cookies=None,
         ip=request.ip if host_of(url) == host_of(request.url) else "",
         home=job.config.home_after(request, url),
@@ -64,6 +66,8 @@ def redirect_refusal(job: Job, url: str) -> str | None:
     request, config = job.request, job.config
     if url == request.url or url in (request.via or ()):
         return None
+    if request.kind is Kind.ASSET:
+        return "deny_regex" if config.scope.denies_by_regex(url) else None
     if request.kind not in (Kind.LINK, Kind.LISTED):
         # A seed is fetched even from outside allowed_domains, and so may move within its own host.
         option = config.scope.seed_refusal(url)
@@ -84,7 +88,8 @@ async def follow_redirect(
     request, url, via = job.request, hop.url, hop.via or []
     if option := redirect_refusal(job, url):
         return Failed("out_of_scope", f"a redirect leads to a URL that {option} rules out", url)
-    if request.kind in (Kind.LINK, Kind.LISTED) and url not in via and job.is_unsafe(url):
+    is_found = request.kind in (Kind.LINK, Kind.LISTED, Kind.ASSET)
+    if is_found and url not in via and job.is_unsafe(url):
         return Skipped("unsafe_link")
     in_chain = admission.fingerprint(url) in map(admission.fingerprint, via)
     always_fetched = hop.id == request.id and (request.kind is Kind.SEED or request.visit > 0)
@@ -92,7 +97,7 @@ async def follow_redirect(
     verdict = await _admit(job, hop, admission, bypass=bypass)
     if verdict == Verdict.SEEN:
         if request.kind not in (Kind.LINK, Kind.LISTED) or is_respelling(request.url, url):
-            return Skipped("redirect_to_seen")
+            return Skipped("redirect_to_seen", hop=hop)
         hop = replace(hop, seen_urls=[*(hop.seen_urls or ()), url])
         verdict = await _admit(job, hop, admission, bypass=True)
     return Continued(passed_on=verdict != Verdict.REFUSED)

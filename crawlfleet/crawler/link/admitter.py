@@ -65,6 +65,27 @@ class LinkAdmitter:
             self._offered.put(hash((job.request.run, link.request.url)), True)
         return unseen
 
+    async def admit_assets(self, job: Job, links: Sequence[NewLink]) -> None:
+        """They go before the page's links, so a crawl that is cut short has whole pages."""
+        options = AdmissionOptions(
+            job.request.run,
+            job.lease.priority,
+            job.options.domain_max_pages,
+            follows=True,
+            hop=job.lease.capped,
+        )
+        items = []
+        for number, link in enumerate(links, 1):
+            if number % LINKS_PER_TURN == 0:
+                await asyncio.sleep(0)
+            items.append(self._admission.item(link.request, link.refusal))
+        await self._admission.admit(options, items)
+        for link in links:
+            self._offered.put(_asset_key(job, link.request.url, link.request.role), True)
+
+    def has_offered_asset(self, job: Job, url: str, role: str) -> bool:
+        return bool(self._offered.get(_asset_key(job, url, role)))
+
     async def admit(
         self,
         job: Job,
@@ -96,3 +117,7 @@ class LinkAdmitter:
         run = job.request.run
         by_key = {hash((run, link.url)): link for link in links}
         return [by_key[key] for key in self._offered.lacks(list(by_key))]
+
+
+def _asset_key(job: Job, url: str, role: str) -> int:
+    return hash((job.request.run, url, role == "style"))

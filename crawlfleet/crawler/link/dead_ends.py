@@ -110,4 +110,4 @@ async def _end_chain(state: JobState, status: int) -> Outcome:
         return await go_back_to_start(job, runtime.admission)
     if is_passing_through(job, job.request.url):
         return Failed("out_of_scope", _OUT_OF_SCOPE)
-    return Skipped("redirect_to_seen", status=status)
+    return Skipped("redirect_to_seen", status=status, hop=job.request)

@@ -26,6 +26,8 @@ MAX_VALIDATOR_BYTES = 1000
 class Incremental(PageStage):
     """Compares each page with what the last pass saw, and remembers it for the next."""
 
+    takes_assets = True
+
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self._memory = Memory(runtime.store, runtime.admission, runtime.settings.remember_seconds)

@@ -36,7 +36,7 @@ class PageRedirectMiddleware:
             return response
         job, headers = state.job, response.headers
         # Only a browser can tell where the page of a hash route leads.
-        if job.request.kind is Kind.SPIDER or "#" in job.request.url:
+        if job.request.kind in (Kind.SPIDER, Kind.ASSET) or "#" in job.request.url:
             return response
         content_type, refresh = headers.get(b"Content-Type"), headers.get(b"Refresh")
         redirect = page_redirect(job.request.url, response.body, content_type, refresh)
@@ -45,7 +45,7 @@ class PageRedirectMiddleware:
         is_gate = _is_gate(job, redirect, request, response)
         if not (is_gate or _has_moved(job, redirect)) or not may_follow(state, redirect.url):
             return response
-        hop = replace(next_hop(state, redirect.url), as_get=True)
+        hop = replace(next_hop(state, redirect.url, response.status), as_get=True)
         with state.fatal_errors():
             if is_gate:
                 raise EndJob(await follow_redirect(job, hop, state.runtime.admission))

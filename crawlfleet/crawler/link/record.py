@@ -4,7 +4,7 @@ import base64
 
 from crawlfleet.crawler.config import Headers
 from crawlfleet.crawler.link.page import FetchedPage
-from crawlfleet.crawler.records import identity, provenance
+from crawlfleet.crawler.records import identity, provenance, redirect_statuses
 from crawlfleet.utils.jsonio import Record
 from crawlfleet.web.document import Link
 
@@ -17,6 +17,7 @@ def page_record(page: FetchedPage, *, as_base64: bool) -> Record:
         "response_url": document.url,
         "requested_url": request.first_url,
         "redirect_urls": request.via or [],
+        **({"redirect_statuses": redirect_statuses(request)} if request.via else {}),
         **provenance(page.job),
         "status_code": page.status,
         "status_msg": page.reason,

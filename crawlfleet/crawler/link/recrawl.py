@@ -21,5 +21,6 @@ def next_visit(job: Job, outcome: Outcome) -> Again | None:
     interval = request.interval * (0.5 if changed else 1.5)
     interval = max(limits["min_seconds"], min(interval, limits["max_seconds"]))
     fresh = replace(request, attempts=0, logins=0, chain="", via=None, cookies=None, seen_urls=None)
+    fresh.statuses = None
     fresh.late_lapse = fresh.first_has_record = False
     return Again(interval, replace(fresh, visit=request.visit + 1, interval=interval))

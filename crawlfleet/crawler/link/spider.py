@@ -40,7 +40,9 @@ class LinkSpider(Spider):
                 page = await asyncio.to_thread(read_page, job, response, download)
             else:
                 page = read_page(job, response, download)
-            if job.options.renders:
+            if job.request.kind is Kind.ASSET:
+                state.page = await state.stages.process(page)
+            elif job.options.renders:
                 await _render_and_process(state, page)
             else:
                 state.page = await state.stages.process(page)

@@ -19,6 +19,8 @@ class Preparation:
     skip: str | None = None
     """The reason not to fetch the page at all."""
     headers: Headers = field(default_factory=dict)
+    needs_body: bool = False
+    """The headers that earlier stages gave, to make the request conditional, are not to be sent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,9 @@ class PageStage:
 
     needs_dom: ClassVar[bool] = False
     """Every page has its bytes and its text. Its `dom` is built only if a stage asks for it."""
+
+    takes_assets: ClassVar[bool] = False
+    """Whether images, style sheets and the like go through the stage, as pages do."""
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime

@@ -11,6 +11,7 @@ from parsel import Selector
 from crawlfleet.crawler.config import CrawlConfig, Headers
 from crawlfleet.crawler.job import Job
 from crawlfleet.crawler.link.admitter import LINKS_PER_TURN
+from crawlfleet.crawler.link.assets import Assets
 from crawlfleet.crawler.link.depth_limit import DepthLimit
 from crawlfleet.crawler.link.incremental import Incremental
 from crawlfleet.crawler.link.links import FollowLinks
@@ -31,6 +32,7 @@ STAGES: list[type[PageStage]] = [
     DepthLimit,
     SitemapSeed,
     Incremental,
+    Assets,
 ]
 
 
@@ -56,16 +58,16 @@ class PageStages:
         if job.request.kind in (Kind.SITEMAP, Kind.START):
             return NOTHING_TO_PREPARE
         headers: Headers = {}
-        for stage in self._stages_of(job.config):
+        for stage in self._stages_of(job):
             preparation = await stage.before_fetch(job)
             if preparation.skip:
                 return preparation
-            headers |= preparation.headers
+            headers = {} if preparation.needs_body else headers | preparation.headers
         return Preparation(headers=headers) if headers else NOTHING_TO_PREPARE
 
     async def process(self, page: FetchedPage) -> ProcessedPage:
         """Run the stages, and then admit the links that they have left."""
-        stages = self._stages_of(page.job.config)
+        stages = self._stages_of(page.job)
         if page.document.html and any(stage.needs_dom for stage in stages):
             dom = await asyncio.to_thread(Selector, page.document.html, "html")
             page = page._replace(dom=dom)
@@ -89,9 +91,12 @@ class PageStages:
         notes = [note for result in results for note in result.notes]
         return ProcessedPage(record, dict(skips), notes, later)
 
-    def _stages_of(self, config: CrawlConfig) -> list[PageStage]:
+    def _stages_of(self, job: Job) -> list[PageStage]:
+        config = job.config
         stages = self._chosen.get(config)
         if stages is None:
             stages = [stage for stage in self._stages if stage.applies_to(config.options)]
             self._chosen[config] = stages
+        if job.request.kind is Kind.ASSET:
+            return [stage for stage in stages if stage.takes_assets]
         return stages

@@ -147,7 +147,10 @@ class DownloadHandler:
             body=request.body,
             verify_tls=job.options.verify_tls,
             proxy=proxy_of(request, settings),
-            html_only=request is state.request and (must_prove_page(job) or leads_nowhere_new(job)),
+            html_only=request is state.request
+            and (
+                must_prove_page(job) or leads_nowhere_new(job) or job.config.needs_only_html(queued)
+            ),
             places=self._places,
             seconds=float(seconds) if seconds and seconds != settings.fetch_seconds else None,
         )

@@ -49,7 +49,7 @@ def to_request(job: Job, spider: Spider, marks: Sequence[str] = ()) -> Request:
             meta["retry_times"] = queued.attempts
         if queued.via:
             meta |= {"redirect_times": len(queued.via), "redirect_urls": queued.via}
-        linked = queued.kind is Kind.LINK and queued.referer
+        linked = queued.kind in (Kind.LINK, Kind.ASSET) and queued.referer
         if referer := linked and referer_for(queued.referer, queued.url):
             fields.setdefault("headers", {})["Referer"] = referer
     if not spider.settings[BARE]:

@@ -43,7 +43,8 @@ async def requeue(state: JobState, spider: Spider, successor: Request) -> Outcom
     # Each hop has its own retries.
     if not retries:
         successor.meta.pop("retry_times", None)
-    hop = _with_changes(job, next_hop(state, url), successor, spider)
+    status = state.download.reply.status if state.download else 0
+    hop = _with_changes(job, next_hop(state, url, status), successor, spider)
     bypass = successor.dont_filter
     if hop.kind is Kind.SPIDER:
         if not (identity := DuplicateFilter.of(spider).identify(successor, hop.payload or {})):
@@ -52,8 +53,8 @@ async def requeue(state: JobState, spider: Spider, successor: Request) -> Outcom
     return await follow_redirect(job, hop, state.runtime.admission, dont_filter=bypass)
 
 
-def next_hop(state: JobState, url: str) -> QueuedRequest:
-    hop, request = hop_to(state.job, url), state.job.request
+def next_hop(state: JobState, url: str, status: int = 0) -> QueuedRequest:
+    hop, request = hop_to(state.job, url, status), state.job.request
     received = [[request.url, header.decode("cp437")] for header in state.set_cookies]
     cookies = [*(request.cookies or ()), *received]
     if cookies and sum(len(text) for cookie in cookies for text in cookie) <= MAX_CHAIN_COOKIES:

@@ -233,7 +233,7 @@ class SpiderRunner:
         if failed := _problem(state):
             return failed
         is_cut = "dataloss" in response.flags and "truncated" not in state.notes
-        notes = state.notes + ["truncated"] * is_cut
+        notes = state.notes + ["truncated"] * (is_cut and not _was_cut_on_purpose(job, response))
         if page is None:
             return Delivered(response.status, dict(skips), notes)
         for step in page.after_publishing:
@@ -324,6 +324,11 @@ def _outcome_of_failure(state: JobState, failure: Failure) -> Outcome:
             "redirect_loop", f"no page after {len(state.job.request.via or ())} redirects"
         )
     return Skipped("ignored")
+
+
+def _was_cut_on_purpose(job: Job, response: Response) -> bool:
+    is_html = b"html" in (response.headers.get(b"Content-Type") or b"html").lower()
+    return not is_html and job.config.needs_only_html(job.request)
 
 
 def _problem(state: JobState) -> Failed | None:
