@@ -6,7 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 	&& echo $$python && break; done)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: help crawl demo test differential replay chaos outages bench rendering dead-hosts dokuwiki lint constraints
+.PHONY: help crawl demo test differential replay chaos outages bench rendering dead-hosts dokuwiki extraction lint constraints
 
 help:
 	@echo "make crawl        crawl the bundled site into pages.jsonl"
@@ -21,6 +21,7 @@ help:
 	@echo "make rendering    measure rendering beside Crawlee, its memory, and what auto renders"
 	@echo "make dead-hosts   time a list with many dead hosts, beside the released version"
 	@echo "make dokuwiki     crawl a real DokuWiki, signed in and not; needs PHP"
+	@echo "make extraction   score main content and its cost, beside trafilatura"
 	@echo "make lint         ruff, mypy, luacheck and the import directions"
 	@echo "make constraints  pin the newest versions of all dependencies"
 
@@ -69,6 +70,10 @@ dead-hosts: $(VENV)/.installed-dev build/released/.installed
 
 dokuwiki: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.dokuwiki $(ARGS)
+
+extraction: $(VENV)/.installed-dev
+	$(INSTALL) trafilatura==2.4.0
+	$(BIN)/python -m benchmarks.extraction $(ARGS)
 
 # The release that the speed targets compare with, from this repository's history.
 RELEASED := 5cf14a2

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from crawlfleet.cli import content_flags
 from crawlfleet.cli.crawl_flags import AddedOptions
 from crawlfleet.cli.crawl_requests import CrawlRequests, SpiderKind
 from crawlfleet.cli.crawl_retry import crawl_to_retry, noting_seeds, refuse_replacing_feeds
@@ -70,6 +71,12 @@ def crawl(
             "--follow-unsafe-links", help="With credentials, follow links that sign out or delete."
         ),
     ] = False,
+    extract: content_flags.Extract = None,
+    main_content: content_flags.MainContent = None,
+    no_body: content_flags.NoBody = False,
+    fields: content_flags.Fields = None,
+    each: content_flags.Each = None,
+    dedupe: content_flags.Dedupe = None,
     ignore_robots: Annotated[
         bool, typer.Option("--ignore-robots", help="Fetch what robots.txt disallows.")
     ] = False,
@@ -153,14 +160,19 @@ def crawl(
         "screenshot": screenshot or None,
         "obey_robots": False if ignore_robots else None,
         "trap_defence": False if no_trap_defence else None,
+        **content_flags.content_options(extract, main_content, no_body, fields, each, dedupe),
     }
     overrides = named_values("-s", scrapy_settings, spider)
     added = AddedOptions(include or (), exclude or (), header or (), cookies)
     source = CrawlRequests(
-        urls or [], request, flags, _spider_kind(spider, overrides, retry), added
+        urls or [],
+        request,
+        flags,
+        _spider_kind(spider, overrides, retry),
+        added,
+        to_markdown_files=name.is_folder,
     )
-    if name.is_folder:
-        source.extract_markdown()
+    content_flags.refuse_archive_without_bodies(output, source.keeps_body)
     if retry:
         notes = crawl_to_retry(state, source)
         ids, hosts, seeded = notes.crawl, notes.typed_hosts, iter(list[Record]())

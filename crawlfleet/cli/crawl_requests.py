@@ -33,7 +33,14 @@ class CrawlRequests:
     """
 
     def __init__(
-        self, urls: list[str], request: str, flags: Record, spider: SpiderKind, added: AddedOptions
+        self,
+        urls: list[str],
+        request: str,
+        flags: Record,
+        spider: SpiderKind,
+        added: AddedOptions,
+        *,
+        to_markdown_files: bool = False,
     ) -> None:
         spiderid, self.follows_links, self._takes_arguments = spider
         self._added = added
@@ -51,6 +58,8 @@ class CrawlRequests:
                 raise InvalidRequest(
                     "spiderid", f"must be {spiderid}, unless --spider names another"
                 )
+            if to_markdown_files:
+                self._extract_markdown()
             example = self._shared | {"url": "http://example.com/"}
             self._validate(example)
             self._validate(added.added_to(example))
@@ -61,23 +70,22 @@ class CrawlRequests:
         if not self.renders:
             self.typed = [without_route(url) for url in self.typed]
         self.bad_lines = 0
+        self.keeps_body = self._shared.get("keep_body") is not False
         self.has_options = bool(
             self._shared.keys() - self.crawl.ids.keys() or added.added_to(example) != example
         )
         login = [parse_seed(self._shared["login"]["url"])] if self._shared.get("login") else []
         self.typed_hosts = [host_of(url) for url in (*self.typed, *login)]
 
-    def extract_markdown(self) -> None:
+    def _extract_markdown(self) -> None:
         """Add what a folder of Markdown files needs to the requests. Raises UsageError."""
         if not self.follows_links or self._shared.get("assets"):
             what = "--assets" if self.follows_links else "a spider's items"
             raise UsageError(f"a folder of Markdown files has no place for {what}; change -o")
-        formats = [*(self._shared.get("extract") or ()), "markdown", "metadata"]
-        self._shared["extract"] = list(dict.fromkeys(formats))
-        try:
-            self._validate(self._shared | {"url": "http://example.com/"})
-        except InvalidRequest as error:
-            raise UsageError(f"bad option: {error}") from None
+        if isinstance(given := self._shared.get("extract") or [], list):
+            self._shared["extract"] = given + [
+                f for f in ("markdown", "metadata") if f not in given
+            ]
 
     def read(self, file: str | None, tell: Callable[[str], None]) -> Iterator[Record]:
         """Valid requests: first the typed URLs', then the file's, whose bad lines are told."""

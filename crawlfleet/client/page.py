@@ -34,6 +34,7 @@ class Page(TypedDict):
     links: list[Link]
     body: str
     body_encoding: Literal["text", "base64"]
+    """This and `body` are absent under `keep_body: false`."""
     raw_body: NotRequired[str]
     encoding: str | None
     content_hash: str
@@ -43,4 +44,11 @@ class Page(TypedDict):
     retry_of: NotRequired[str]
     change: NotRequired[Literal["new", "changed", "unchanged", "gone"] | None]
     last_changed: NotRequired[str]
+    body_changed_at: NotRequired[str]
+    markdown: NotRequired[str | None]
+    text: NotRequired[str | None]
+    metadata: NotRequired[dict[str, Any] | None]
+    fields: NotRequired[dict[str, Any] | list[dict[str, Any]] | None]
+    duplicate_of: NotRequired[str | None]
+    extraction_error: NotRequired[dict[str, str]]
     item: NotRequired[dict[str, Any]]

@@ -49,6 +49,7 @@ class CrawlConfig:
             allow_regex=options.allow_regex,
             deny_regex=options.deny_regex,
             deny_extensions=options.deny_extensions,
+            wants_pdf=not {"markdown", "text"}.isdisjoint(options.extract or ()),
         )
         self._given_at_home = _headers_in(options)
         self._given_away = {n: v for n, v in self._given_at_home.items() if n in _HARMLESS}

@@ -1,5 +1,6 @@
 """What the parts of one crawler process share."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from crawlfleet.crawler.budgets.pages import PageMemory
@@ -88,7 +89,11 @@ class Runtime:
         self.cookies = CookieStore(store, self.admission)
         self.logins = Logins(settings, store, self.leases, self.fetcher, self.cookies, self.outages)
         self.lapses = LapseDetector(self.logins)
+        self.closers: list[Callable[[], Awaitable[None]]] = []
+        """For what a page stage has started."""
 
     async def close(self) -> None:
+        for close in self.closers:
+            await close()
         await self.client.close()
         await self.resolver.close()

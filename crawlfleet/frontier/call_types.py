@@ -364,6 +364,12 @@ class ChangedScores(TypedDict):
     scores: dict[str, tuple[int, int, int]]
 
 
+class Original(TypedDict):
+    """The URL of the page that another is a copy of."""
+
+    original: NotRequired[str]
+
+
 class NewPhrases(TypedDict):
     """A `1` for each phrase that is new, and a `0` for each that is not."""
 

@@ -269,6 +269,12 @@ def judge_rendering(
 
 
 @script
+def find_original(
+    *, run: str, url: str, id: str, signature: str, bands: list[str], least_similarity: float
+) -> t.Original: ...
+
+
+@script
 def update_jar(
     *,
     run: str,

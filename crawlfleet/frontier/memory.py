@@ -30,6 +30,15 @@ class KnownPage:
     request: str
     change: str | None
     """The id of the last request and the `change` that it found, for a repeat after a crash."""
+    main_hash: str | None = None
+    extracted_with: str | None = None
+    """With extraction on: the hash of its main content and fields, and of the options for that."""
+    body_changed_at: str | None = None
+    """When its bytes last changed, if that was later than its main content."""
+
+
+# An earlier release cannot read a page that has one of these, so they are stored only when set.
+_LATER_FIELDS = ("main_hash", "extracted_with", "body_changed_at")
 
 
 class KnownLink(NamedTuple):
@@ -53,7 +62,8 @@ class Memory:
         return KnownPage(**jsonio.decode(stored)) if stored else None
 
     async def remember_page(self, appid: str, url: str, page: KnownPage) -> None:
-        await self._read_or_write_page(appid, url, jsonio.encode(asdict(page)).decode())
+        stored = {k: v for k, v in asdict(page).items() if v or k not in _LATER_FIELDS}
+        await self._read_or_write_page(appid, url, jsonio.encode(stored).decode())
 
     async def remember_links(self, lineage: str, urls: list[str], depth: int, source: str) -> None:
         partition = self._store.partition_of(lineage)

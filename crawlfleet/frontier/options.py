@@ -261,6 +261,40 @@ class Options:
         "[a link check](check.md#in-a-cluster) needs to each record.",
         link_only=True,
     )
+    extract: list[str] | None = option(
+        None,
+        {"type": "array", "items": {"enum": ["markdown", "text", "metadata"]}},
+        "Any of `markdown`, `text` and `metadata`: [add these](extraction.md) to each page.",
+        link_only=True,
+    )
+    main_content: bool | str = option(
+        True,
+        {"type": ["boolean", "string"], "maxLength": 8192},
+        "False takes the whole page as its [content](extraction.md#main-content), and a CSS "
+        "selector takes what that matches.",
+        link_only=True,
+    )
+    keep_body: bool = option(
+        True, _FLAG, "False leaves the body out of each page's record.", link_only=True
+    )
+    fields: dict[str, str] | None = option(
+        None,
+        {"type": "object", "maxProperties": 100, "additionalProperties": _TEXT},
+        "`{name: selector}`: [values to read](fields.md) from each page, by CSS or XPath.",
+        link_only=True,
+    )
+    each: str | None = option(
+        None,
+        _TEXT,
+        "A selector: `fields` gives [a row for each match](fields.md#rows).",
+        link_only=True,
+    )
+    dedupe: str = option(
+        "off",
+        {"enum": ["off", "exact", "near", None]},
+        "`exact` or `near`: [mark copies](duplicates.md), by main content.",
+        link_only=True,
+    )
 
     # No request can set the rest.
     own_spider: bool = False
@@ -301,6 +335,12 @@ class Options:
         known["own_spider"] = stored.get("own_spider", False)
         unknown = tuple(name for name in stored if name not in known and name != "implied")
         return cls(**known, implied=tuple(stored.get("implied", ())), unknown=unknown)
+
+    @property
+    def reads_content(self) -> bool:
+        """Whether the crawl needs its pages' main content, metadata or fields."""
+        chosen = self.dedupe != "off" or self.main_content is not True
+        return chosen or bool(self.extract or self.fields)
 
     def encode(self) -> bytes:
         """What differs from the defaults, as JSON."""

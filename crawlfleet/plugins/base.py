@@ -57,7 +57,8 @@ def object_schema(required: list[str], properties: Record) -> Record:
     """No other field is allowed, and an optional one may be null."""
     for name, schema in properties.items():
         if name not in required and "type" in schema:
-            properties[name] = schema | {"type": [schema["type"], "null"]}
+            types = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+            properties[name] = schema | {"type": [*types, "null"]}
     return {
         "type": "object",
         "required": required,

@@ -14,6 +14,7 @@ from crawlfleet.frontier.outbox import Job
 from crawlfleet.frontier.requests import START_URL, Kind
 from crawlfleet.frontier.runs import count_purged
 from crawlfleet.plugins.base import ID, Context, Plugin, object_schema
+from crawlfleet.plugins.content_options import check_content_options
 from crawlfleet.plugins.validation import check_value
 from crawlfleet.utils.errors import InvalidRequest
 from crawlfleet.utils.jsonio import Record
@@ -24,6 +25,7 @@ from crawlfleet.web.urls import normal_host, parse_seed
 T = TypeVar("T")
 
 _FLAG = {"type": "boolean"}
+_DEFAULTS = Options()
 _TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
@@ -82,6 +84,7 @@ class CrawlPlugin(Plugin):
         _check_cookies(fields)
         _check_login(fields)
         _check_rendering(fields)
+        check_content_options(fields)
         if (recrawl := fields.get("recrawl")) and recrawl["max_seconds"] < recrawl["min_seconds"]:
             raise InvalidRequest("recrawl.max_seconds", "must be at least min_seconds")
 
@@ -138,7 +141,7 @@ def _check_spider(fields: Record) -> None:
             raise InvalidRequest("spider_args", "needs the spiderid of a spider of your own")
         return
     for name, declared in DECLARED.items():
-        if declared.link_only and fields.get(name) and fields[name] != getattr(Options(), name):
+        if declared.link_only and fields.get(name) not in (None, getattr(_DEFAULTS, name)):
             raise InvalidRequest(name, f"works only with the spider {LINK_SPIDER}")
     if fields.get("start") and (fields.get("url") is not None or fields.get("urls")):
         raise InvalidRequest("start", "cannot stand beside url or urls; send two requests")

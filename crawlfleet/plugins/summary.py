@@ -1,6 +1,6 @@
 """What a crawl has got and what it lacks, for `finished`, `info` and the summary of `crawl`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
 from crawlfleet.frontier.runs import Totals
@@ -140,6 +140,38 @@ _CAUSES = {
         "spider(s) whose crawler died or stalled before closing it, so what its own feeds and "
         "pipelines wrote may be incomplete; the crawl's records have every item"
     ),
+    "duplicates": _Cause(
+        "page(s) with the content of another, marked with duplicate_of and left out of files; "
+        "drop --dedupe (dedupe) to keep them",
+        True,
+    ),
+    "extraction_timeout": _Cause(
+        "page(s) delivered without content or fields, which took too long to extract; raise "
+        "CRAWLFLEET_EXTRACT_SECONDS"
+    ),
+    "extraction_failed": _Cause(
+        "page(s) delivered without content or fields; extraction_error in each record says why"
+    ),
+    "not_extractable": _Cause(
+        "file(s) that gave no content, being neither HTML, text nor a PDF with text; leave them "
+        "out with --exclude",
+        True,
+    ),
+    "main_content_missing": _Cause(
+        "page(s) with no content, since --main-content (main_content) matches nothing there; add "
+        "a selector for them after a comma",
+        True,
+    ),
+    "selector_unmatched": _Cause(
+        "page(s) on none of which {name} matched; check --field (fields) and --each (each) "
+        "against the page's source",
+        True,
+    ),
+    "several_matches": _Cause(
+        "page(s) on which {name} is the first of several matches; --each (each) gives a row "
+        "for each match, and a name that ends in [] gives a list",
+        True,
+    ),
     "link_filter_error": _Cause("link(s) on which CRAWLFLEET_LINK_FILTER raised; see the log"),
     "sitemap_missing": _Cause(
         "sitemap(s) that were not found; give the right one as a seed, or drop --sitemaps", True
@@ -220,7 +252,22 @@ def summarise(totals: Totals) -> Summary:
             earlier, first_example = found.get(kind, (0, None))
             found[kind] = earlier + count, first_example or example
     warnings = [_warning(totals, kind, *found[kind]) for kind in sorted(found)]
+    warnings += _selector_warnings(totals)
     return Summary(statuses, _counts(totals, "change/", 0), failures, warnings)
+
+
+def _selector_warnings(totals: Totals) -> list[CrawlWarning]:
+    """One for each selector that has never matched, and each field that had several matches."""
+    warnings = []
+    for note, count in sorted(totals.notes.items()):
+        group, _, name = note.partition("/")
+        if group == "several_matches" or (
+            group == "unmatched" and f"matched/{name}" not in totals.notes
+        ):
+            kind = "selector_unmatched" if group == "unmatched" else group
+            warning = _warning(totals, kind, count, totals.examples.get(note))
+            warnings.append(replace(warning, message=warning.message.format(name=name)))
+    return warnings
 
 
 def _counts(totals: Totals, prefix: str, total: int) -> dict[str, int]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from crawlfleet.utils.jsonio import Record, encode
 
-BULK = ("body", "raw_body", "links", "references", "anchors")
+BULK = ("body", "raw_body", "links", "references", "anchors", "markdown", "text")
 
 
 def truncate(record: Record, limit: int) -> bytes:

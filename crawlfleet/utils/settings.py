@@ -281,6 +281,16 @@ class Settings(BaseModel):
         default=1024, description="Memory that one tab may use, beside the crawler's `MEMORY_MB`."
     )
 
+    # Extraction
+    extract_seconds: Annotated[Seconds, Field(ge=0.01, le=3600)] = Field(
+        default=10,
+        description="CPU time for the content and fields of one page; past it, the page is "
+        "delivered without them.",
+    )
+    extract_processes: Count = Field(
+        default=2, description="Pages that one crawler extracts at once, each in a process."
+    )
+
     # Budgets, per crawler process
     cpu_percent: Annotated[float, Field(gt=0, le=100)] = Field(
         default=100, description="The share of one core that a crawler may use."

@@ -47,6 +47,16 @@ class Fingerprinter:
         query = self._in_query.sub("", "&" + query)[1:]
         return f"{address}?{query}" if query else address
 
+    def tidy(self, url: str) -> str:
+        """The URL without any ignored parameter, and otherwise as it is."""
+        if "?" not in url and ";" not in url:
+            return url
+        address, hash_sign, fragment = url.partition("#")
+        path, mark, query = address.partition("?")
+        return (
+            self.without_ignored(self._in_path.sub("", path) + mark + query) + hash_sign + fragment
+        )
+
 
 def _name_pattern(name: str) -> str:
     if name.endswith("*"):

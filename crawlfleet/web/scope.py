@@ -11,7 +11,7 @@ class Scope:
     """A crawl request's four link filters. Raises ValueError for a bad domain or pattern.
 
     None or nothing in `allowed_domains` or `allow_regex` allows all. None in `deny_extensions`
-    means Scrapy's list. A pattern that times out refuses the link.
+    means Scrapy's list, less `pdf` with `wants_pdf`. A pattern that times out refuses the link.
     """
 
     def __init__(
@@ -21,12 +21,13 @@ class Scope:
         allow_regex: Sequence[str] | None,
         deny_regex: Sequence[str] | None,
         deny_extensions: Sequence[str] | None,
+        wants_pdf: bool = False,
     ) -> None:
         if deny_extensions is None:
             # Importing Scrapy is slow, and services that only validate have no need of it.
             from scrapy.linkextractors import IGNORED_EXTENSIONS
 
-            deny_extensions = IGNORED_EXTENSIONS
+            deny_extensions = [e for e in IGNORED_EXTENSIONS if e != "pdf" or not wants_pdf]
         self._domains = frozenset(map(domain_pattern, allowed_domains or ()))
         self._allow = Patterns(allow_regex) if allow_regex else None
         self._deny = Patterns(deny_regex) if deny_regex else None

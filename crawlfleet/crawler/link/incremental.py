@@ -4,6 +4,7 @@ A page that answers 304 shows no links, so each seed remembers all links found f
 pass admits those again. That memory is the seed's *lineage*.
 """
 
+import hashlib
 import time
 from collections import defaultdict
 from dataclasses import replace
@@ -18,6 +19,7 @@ from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.frontier.memory import KnownPage, Memory
 from crawlfleet.frontier.options import Options
 from crawlfleet.frontier.requests import Kind
+from crawlfleet.utils import jsonio
 
 GONE = (404, 410)
 MAX_VALIDATOR_BYTES = 1000
@@ -48,6 +50,8 @@ class Incremental(PageStage):
             return NOTHING_TO_PREPARE
         if config.sends_body(request) and job.options.method.upper() != "GET":
             return NOTHING_TO_PREPARE
+        if job.options.reads_content and known.extracted_with != _extracted_with(job.options):
+            return NOTHING_TO_PREPARE
         validators = {b"If-None-Match": known.etag, b"If-Modified-Since": known.last_modified}
         headers = {name: [value.encode("latin-1")] for name, value in validators.items() if value}
         return Preparation(headers=headers)
@@ -64,6 +68,7 @@ class Incremental(PageStage):
                 "content_hash": seen.content_hash,
                 "change": seen.change,
                 "last_changed": seen.last_changed,
+                **({"body_changed_at": seen.body_changed_at} if seen.body_changed_at else {}),
             },
             notes=[f"change/{seen.change}"] if seen.change else [],
             after_admission=revisit,
@@ -113,7 +118,14 @@ def _compare(page: FetchedPage, known: KnownPage | None) -> KnownPage | None:
     if not 200 <= page.status < 300 and page.status not in GONE:
         return None
     exists = page.status not in GONE
-    change = _change(known, exists, page.content_hash, request.id)
+    extracted_with = _extracted_with(page.job.options) if page.extracted else None
+    main_hash = page.extracted.change_hash if page.extracted else None
+    same_body = known is not None and known.content_hash == page.content_hash
+    same_content = same_body or bool(main_hash and known and known.main_hash == main_hash)
+    change = _change(known, exists, same_content, request.id)
+    body_changed_at = None
+    if known and change == "unchanged":
+        body_changed_at = known.body_changed_at if same_body else page.timestamp
     return KnownPage(
         exists=exists,
         content_hash=page.content_hash,
@@ -126,14 +138,23 @@ def _compare(page: FetchedPage, known: KnownPage | None) -> KnownPage | None:
         followed_at=time.time(),
         request=request.id,
         change=change,
+        main_hash=main_hash,
+        extracted_with=extracted_with,
+        body_changed_at=body_changed_at,
     )
 
 
-def _change(known: KnownPage | None, exists: bool, content_hash: str, request: str) -> str | None:
+def _extracted_with(options: Options) -> str:
+    """Names what a pass extracts. A 304 will do only if an earlier pass has delivered the same."""
+    asked = [sorted(options.extract or ()), options.main_content, options.fields, options.each]
+    return hashlib.blake2b(jsonio.encode(asked), digest_size=6).hexdigest()
+
+
+def _change(known: KnownPage | None, exists: bool, same_content: bool, request: str) -> str | None:
     """A page that is missing is `gone` once, and only if it was there before."""
     if known is None:
         return "new" if exists else None
-    same = known.exists == exists and (not exists or known.content_hash == content_hash)
+    same = known.exists == exists and (not exists or same_content)
     if same and known.request == request:
         # A crash has made the crawl fetch it again.
         return known.change

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from parsel import Selector
 from scrapy.http import Response
@@ -20,6 +20,9 @@ from crawlfleet.web.routes import route_links, without_route
 from crawlfleet.web.shells import is_shell
 from crawlfleet.web.sitemaps import is_sitemap, is_url_list
 from crawlfleet.web.urls import resolve
+
+if TYPE_CHECKING:
+    from crawlfleet.web.content.model import Extracted
 
 # A body above this size is read in a thread, so that other fetches go on.
 LARGE_BODY = 512 * 1024
@@ -55,6 +58,8 @@ class FetchedPage(NamedTuple):
     rendered: bool = False
     """`body` is the DOM that a browser has built."""
     screenshot: str | None = None
+    extracted: "Extracted | None" = None
+    """What the stage `Extraction` has made of the page, for the stages after it."""
 
     def with_links(self, links: Sequence[NewLink]) -> "FetchedPage":
         return self._replace(new_links=links) if links or self.new_links else self

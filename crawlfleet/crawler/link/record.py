@@ -30,8 +30,8 @@ def page_record(page: FetchedPage, *, as_base64: bool) -> Record:
         "encoding": document.encoding,
         "request_headers": _headers(page.request_headers),
         "response_headers": _headers(page.headers),
-        "links": [_link(link) for link in page.links],
-        **_body(page, as_base64),
+        "links": [link_entry(link) for link in page.links],
+        **(_body(page, as_base64) if page.job.options.keep_body else {}),
         **_rendering(page),
     }
 
@@ -43,7 +43,7 @@ def _rendering(page: FetchedPage) -> Record:
     return fields | {"screenshot": page.screenshot} if page.screenshot else fields
 
 
-def _link(link: Link) -> Record:
+def link_entry(link: Link) -> Record:
     if link.nofollow:
         return {"url": link.url, "text": link.text, "nofollow": True}
     return {"url": link.url, "text": link.text}

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from crawlfleet.crawler.config import Headers
 from crawlfleet.crawler.job import Job
@@ -10,6 +10,9 @@ from crawlfleet.crawler.link.admitter import NewLink
 from crawlfleet.crawler.link.page import FetchedPage
 from crawlfleet.crawler.runtime import Runtime
 from crawlfleet.frontier.options import Options
+
+if TYPE_CHECKING:
+    from crawlfleet.web.content.model import Extracted
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +42,8 @@ class StageResult:
     """Called with the number of the page's links that the crawl had not seen."""
     after_publishing: Callable[[], Awaitable[None]] | None = None
     """Called once the record is stored. A crash before that makes the page be fetched again."""
+    extracted: "Extracted | None" = None
+    """Becomes the page's `extracted`."""
 
 
 NOTHING_TO_PREPARE = Preparation()

@@ -13,6 +13,8 @@ from crawlfleet.crawler.job import Job
 from crawlfleet.crawler.link.admitter import LINKS_PER_TURN
 from crawlfleet.crawler.link.assets import Assets
 from crawlfleet.crawler.link.depth_limit import DepthLimit
+from crawlfleet.crawler.link.duplicates import Duplicates, TidyUrls
+from crawlfleet.crawler.link.extraction import Extraction
 from crawlfleet.crawler.link.incremental import Incremental
 from crawlfleet.crawler.link.links import FollowLinks
 from crawlfleet.crawler.link.page import FetchedPage
@@ -31,6 +33,9 @@ STAGES: list[type[PageStage]] = [
     TrapDefence,
     DepthLimit,
     SitemapSeed,
+    Extraction,
+    Duplicates,
+    TidyUrls,
     Incremental,
     Assets,
 ]
@@ -83,6 +88,8 @@ class PageStages:
                 skips.update(result.skips)
             if result.links is not None:
                 page = page.with_links(result.links)
+            if result.extracted:
+                page = page._replace(extracted=result.extracted)
         unseen = await self._runtime.links.admit_links(page.job, page.new_links)
         for result in results:
             if result.after_admission:

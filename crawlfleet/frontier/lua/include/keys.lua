@@ -75,6 +75,7 @@
 -- cf/cookies/<run>         hash    the first release's cookie jars, until they are moved
 -- cf/open_spiders/<run>    hash    name -> a spider that is open (include/open_spiders.lua)
 -- cf/logins/<run>          hash    digest -> the state of a login (update_login.lua)
+-- cf/originals/<run>       hash    the contents that `dedupe` has seen (find_original.lua)
 -- cf/tickets/<run>         hash    request id -> 0 claimed, 1 spent, under max_pages
 
 -- Names that are part of the stored format, where the code uses a clearer one.
@@ -92,7 +93,7 @@ local REFUSED_RATE, UNEVEN_UNTIL = 'wall', 'echo'  -- likewise
 local RUN_KEYS = {'seen', 'batches', 'backlog', 'levels', 'pages', SET_ASIDE, 'skips', 'samples',
                   'ranked', 'extra', 'cookies', 'budgets', 'sketches', 'failures', 'rendering',
                   'notes', 'examples', 'too_deep', 'jars', 'jar_versions', 'logins',
-                  'open_spiders', 'options', 'holds', 'spills', 'tickets', 'run'}
+                  'originals', 'open_spiders', 'options', 'holds', 'spills', 'tickets', 'run'}
 
 local call = redis.call
 local input = cjson.decode(ARGV[1])
