@@ -6,7 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.13 python3
 	&& echo $$python && break; done)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: help crawl demo test differential replay chaos outages bench rendering dead-hosts dokuwiki extraction lint constraints
+.PHONY: help crawl demo compiled test differential replay chaos outages bench rendering dead-hosts dokuwiki extraction lint constraints
 
 help:
 	@echo "make crawl        crawl the bundled site into pages.jsonl"
@@ -38,10 +38,14 @@ endif
 demo: $(VENV)/.installed
 	@$(BIN)/python examples/demo.py cluster
 
-test: $(VENV)/.installed-dev
+# Tests start thousands of processes. Under PYTHONDONTWRITEBYTECODE each would compile the source.
+compiled: $(VENV)/.installed-dev
+	@$(BIN)/python -m compileall -q crawlfleet tests/support
+
+test: compiled
 	$(BIN)/python -m pytest -n 4 --dist loadfile -m 'quick or not (differential or replay)' $(ARGS)
 
-differential: $(VENV)/.installed-differential
+differential: $(VENV)/.installed-differential compiled
 	$(BIN)/python -m pytest -n 3 tests/differential $(ARGS)
 
 replay: $(VENV)/.installed-dev build/replay/.installed
@@ -53,7 +57,7 @@ build/replay/.installed: tests/replay/constraints.txt | $(BIN)/pip
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -c $< pywb wacz
 	@touch $@
 
-chaos: $(VENV)/.installed-dev
+chaos: compiled
 	@$(BIN)/python -m tests.chaos $(if $(SEEDS),--seeds $(SEEDS)) $(if $(PAGES),--pages $(PAGES))
 
 bench: $(VENV)/.installed-dev build/peers/.installed build/released/.installed build/colly
