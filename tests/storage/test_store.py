@@ -204,7 +204,7 @@ def test_a_bad_flag_is_named(out, flags, message):
     ],
 )
 def test_a_destination_that_cannot_work_says_why(monkeypatch, url, message):
-    for module in ("gcsfs", "pyarrow"):
+    for module in ("gcsfs", "pyarrow", "pyarrow.fs"):
         monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(CrawlfleetError, match=message):
         Destination(url, {})
