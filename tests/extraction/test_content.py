@@ -99,6 +99,38 @@ def test_comments_are_left_out_of_an_article_and_are_the_content_of_a_thread():
     assert prose(3) in made(framed("<h1>Help?</h1>" + comments), "text")
 
 
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "<div><h3>You may also like</h3><p>Elsewhere</p></div>",
+        "<figure><img src=i.png><figcaption>Elsewhere</figcaption></figure>",
+    ],
+)
+def test_asides_and_captions_go_unless_the_page_has_code(extra):
+    content = f"<h1>Title</h1><p>{prose(1)}</p>{extra}"
+    assert made(framed(content), "text") == f"Title\n\n{prose(1)}"
+    assert "Elsewhere" in made(framed(content + "<pre>run()</pre>"), "text")
+
+
+def test_a_thread_does_not_repeat_the_posts_that_it_quotes():
+    reply = f"<div><blockquote class=bb-quote>Earlier</blockquote><p>{prose(2)}</p></div>"
+    page = framed(f"<h1>Help?</h1><div><p>{prose(1)}</p></div>{reply}")
+    assert "Earlier" in made(page, "text")
+    thread = made(page + "<meta itemtype=DiscussionForumPosting>", "text")
+    assert prose(2) in thread and "Earlier" not in thread
+
+
+def test_parts_that_react_sends_late_are_read_in_their_place():
+    page = framed(f'<h1>Title</h1><template id="B:0"></template><p>{prose(2)}</p>')
+    late = f'<div hidden id="S:0"><p>{prose(1)}</p></div>'
+    within_itself = '<div hidden id="S:1"><template id="B:1"></template></div>'
+    assert made(page + late + within_itself, "text") == f"Title\n\n{prose(1)}\n\n{prose(2)}"
+
+
+def test_a_nearly_empty_main_element_does_not_hide_the_content():
+    assert prose(1) in made(f"<main>Loading, please wait a moment</main>{article(1)}<p>{prose(1)}")
+
+
 def test_a_section_that_is_about_navigation_is_not_taken_for_it():
     sections = "".join(
         f"<section id={name}><h2>{name}</h2><p>{prose(name)}</p></section>"

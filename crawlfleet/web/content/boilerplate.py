@@ -7,11 +7,15 @@ from crawlfleet.web.content.outline import Box
 # with the page's title or main element needs less.
 WRAPPER_SHARE = 0.45
 LANDMARK_SHARE = 0.15
+# In those shares, text of any kind counts this much beside prose.
+SIZE_WEIGHT = 0.3
 # A doubtful or hidden box is kept if it has this much prose, and is mostly that.
 DOUBTFUL_PROSE = 75
 DOUBTFUL_PROSE_SHARE = 0.6
 HIDDEN_PROSE = 100
 HIDDEN_PROSE_SHARE = 0.5
+# A doubtful box with this much text of any kind is kept too.
+DOUBTFUL_SIZE = 1500
 # Comments are the content of a page on which all else has less than this share of the prose.
 THREAD_SHARE = 0.12
 THREAD_PROSE = 600
@@ -49,16 +53,13 @@ def _is_boilerplate(box: Box, scope: Box) -> bool:
     if box.code and box.prose > 0.5 * box.size:
         return False
     if box.part == Part.DOUBTFUL:
-        if box.is_landmark or box.tables:
+        if box.is_landmark or box.tables or box.size > DOUBTFUL_SIZE:
             return False
         return box.prose < max(DOUBTFUL_PROSE, DOUBTFUL_PROSE_SHARE * box.size)
     if box.part == Part.HIDDEN:
         # Closed tabs and answers are hidden until a reader asks for them.
         return not box.tables and box.prose < max(HIDDEN_PROSE, HIDDEN_PROSE_SHARE * box.size)
     return True
-
-
-SIZE_WEIGHT = 0.3
 
 
 def _share(box: Box, scope: Box) -> float:

@@ -5,32 +5,34 @@ The sizes and shares here and in the modules that it uses were tuned with benchm
 
 from selectolax.lexbor import LexborNode
 
+from crawlfleet.web.content.asides import drop_asides
 from crawlfleet.web.content.boilerplate import drop_boilerplate, drop_comments
 from crawlfleet.web.content.listings import listed_cards
 from crawlfleet.web.content.names import Part
 from crawlfleet.web.content.outline import Box, outline
-from crawlfleet.web.content.tags import HEADINGS, INLINE
+from crawlfleet.web.content.streamed import place_streamed_parts
+from crawlfleet.web.content.trimming import trim
 
+# `<main>` is believed if it has this share of the page's text; without a title it needs more.
 MAIN_SHARE = 0.02
+UNTITLED_MAIN_SHARE = 0.2
 # The content is narrowed to a box with this share of its prose, or less if its name says content.
 NARROW_SHARE = 0.9
 NAMED_SHARE = 0.7
-TITLE_SHARE = 0.7
-NARROW_SIZE = 0.3
+# A box with less prose than this also needs a share of all text, and more if it lacks the title.
 SURE_PROSE = 1500
-DIRECT = 0.03
-LINK_SHARE = 0.7
-LINK_PROSE = 0.2
-LINK_MAX = 0.5
-LINK_FLOW = 0
-REPEAT_SIZE = 25
+NARROW_SIZE = 0.3
+TITLE_SHARE = 0.7
+# Narrowing stops where this share of the prose is in paragraphs and lists beside the box.
+RUNNING_SHARE = 0.03
+# This share of the text of a listing's cards counts as prose.
 CARD_PROSE = 0.7
 _RUNNING_TEXT = frozenset(("p", "pre", "table", "ul", "ol", "dl", "blockquote"))
-_PARTS_OF_TEXT = HEADINGS | INLINE | {"p", "td", "th", "tr", "tbody", "thead", "li", "dt", "dd"}
 
 
 def find_main_content(body: LexborNode, html: bytes) -> list[LexborNode]:
     """The elements that hold it, with all else removed from them."""
+    place_streamed_parts(body, html)
     roots = choose(outline(body), is_thread(html))
     if not any(root.size for root in roots):
         return [body]
@@ -51,6 +53,7 @@ def choose(page: Box, is_thread: bool) -> list[Box]:
     drop_boilerplate(scope)
     if not is_thread:
         drop_comments(scope)
+    drop_asides(scope)
     cards = listed_cards(scope)
     for card in cards:
         card.own_prose += max(0, CARD_PROSE * card.size - card.prose)
@@ -59,18 +62,16 @@ def choose(page: Box, is_thread: bool) -> list[Box]:
     root = scope
     while inner := _narrower(root, is_thread):
         root = inner
-    _drop_link_lists(root, set(cards))
-    if not cards and not root.code:
-        _drop_repeats(root)
-    root.measure()
+    trim(root, set(cards), is_thread)
     return [*_title_before(root, scope), root]
 
 
 def _main_element(page: Box) -> Box:
     mains = [box for box in page.kept() if box.is_main]
-    if len(mains) > 1 and sum(b.size for b in mains[1:]) > mains[0].size:
-        mains = []
-    return mains[0] if mains and mains[0].size > MAIN_SHARE * page.size else page
+    if not mains or sum(box.size for box in mains[1:]) > mains[0].size:
+        return page
+    share = MAIN_SHARE if _has_title(mains[0]) else UNTITLED_MAIN_SHARE
+    return mains[0] if mains[0].size > share * page.size else page
 
 
 def _narrower(box: Box, is_thread: bool) -> Box | None:
@@ -88,7 +89,7 @@ def _narrower(box: Box, is_thread: bool) -> Box | None:
     ):
         return None
     direct = box.own_prose + sum(child.prose for child in children if child.tag in _RUNNING_TEXT)
-    if direct > DIRECT * box.prose:
+    if direct > RUNNING_SHARE * box.prose:
         return None
     alike = [c for c in children if c.classes == best.classes and c.prose > 50]
     if best.classes and (is_thread or best.tag == "section") and len(alike) > 1:
@@ -109,46 +110,13 @@ def _is_named_content(box: Box) -> bool:
     return True
 
 
-def _drop_link_lists(root: Box, cards: set[Box]) -> None:
-    stack = [root]
-    while stack:
-        parent = stack.pop()
-        flow = sum(c.prose for c in parent.children if c.tag == "p")
-        for box in parent.children:
-            if box.dropped or box in cards or box.tag in ("table", "li", "dt"):
-                continue
-            if box.tag in ("ul", "ol", "dl") and flow > LINK_FLOW:
-                continue
-            if (
-                box.links > LINK_SHARE * box.size
-                and box.prose < LINK_PROSE * box.size
-                and box.tag not in _PARTS_OF_TEXT
-                and not (box.code or box.tables or box.is_landmark)
-                and box.size < LINK_MAX * root.size
-            ):
-                box.dropped = True
-            else:
-                stack.append(box)
-
-
-def _drop_repeats(root: Box) -> None:
-    seen: dict[tuple[str, ...], Box] = {}
-    stack = [(root, root)]
-    while stack:
-        box, parent = stack.pop()
-        if box.dropped or box.tag == "table":
-            continue
-        if box.own > REPEAT_SIZE and not box.children:
-            box.dropped = seen.setdefault(tuple(box.pieces), parent) is not parent
-        stack += [(child, box) for child in reversed(box.children)]
-
-
-TITLE = 1
+def _has_title(box: Box) -> bool:
+    return any(inner.tag == "h1" for inner in box.kept())
 
 
 def _title_before(root: Box, scope: Box) -> list[Box]:
     title = None
-    if TITLE and not any(box.tag == "h1" for box in root.kept()):
+    if not _has_title(root):
         for box in scope.kept():
             if box is root:
                 break

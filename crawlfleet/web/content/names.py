@@ -33,11 +33,11 @@ BOILERPLATE_WORDS = _words(
     social related recommended recommendations advert advertisement ads ad promo pagination pager
     toolbar skip toc minicart login signature masthead topbar offcanvas facets facet filters
     tooltip dropdown announcement copyright upsell headerlink editsection navheader navfooter
-    sphinxsidebar"""
+    sphinxsidebar disclaimer sponsored postprofile extras"""
 )
 DOUBTFUL_WORDS = _words(
-    """header banner widget cta tags meta author byline bio search cart button btn filter form
-    actions rating sort overlay aside popular trending latest recent"""
+    """banner widget cta tags author byline bio search cart button btn filter form notice notices
+    print contact controls actions rating sort overlay aside popular trending latest recent"""
 )
 COMMENT_WORDS = _words("comments comment commentlist disqus respond reviews")
 _CONTENT = re.compile(
@@ -55,8 +55,8 @@ _UNSEEN_CLASSES = _words(
 )
 _BY_TAG = {
     **dict.fromkeys(("nav", "footer", "dialog"), Part.FRAME),
-    **dict.fromkeys(("aside", "menu"), Part.BOILERPLATE),
-    **dict.fromkeys(("header", "form", "button", "label", "fieldset"), Part.DOUBTFUL),
+    **dict.fromkeys(("aside", "menu", "form"), Part.BOILERPLATE),
+    **dict.fromkeys(("header", "button", "label", "fieldset", "noscript"), Part.DOUBTFUL),
     **dict.fromkeys(("main", "article"), Part.CONTENT),
 }
 _BY_ROLE = {
