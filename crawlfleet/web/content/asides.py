@@ -25,17 +25,18 @@ def drop_asides(scope: Box) -> None:
     """On a page with code they are kept: a manual's "Related topics" is part of its text."""
     if scope.code:
         return
-    stack = [scope]
+    asides, stack = [], [scope]
     while stack:
         for box in stack.pop().children:
             if box.dropped or not box.size:
                 continue
             is_minor = box.prose < CONTENT_SHARE * scope.prose and not box.is_landmark
-            if is_minor and _ASIDE_HEADING.match(_opening_heading(box)):
-                box.dropped = True
-            else:
+            heading = _opening_heading(box) if is_minor else ""
+            if heading and _ASIDE_HEADING.match(heading):
+                asides.append(box)
+            elif box.children:
                 stack.append(box)
-    scope.measure()
+    scope.drop(asides)
 
 
 def _opening_heading(box: Box) -> str:

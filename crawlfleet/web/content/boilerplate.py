@@ -21,19 +21,16 @@ THREAD_SHARE = 0.12
 THREAD_PROSE = 600
 
 
-def drop_boilerplate(scope: Box) -> None:
-    for box in scope.kept()[1:]:
-        if box.part == Part.FRAME and not (box.is_landmark and _share(box, scope) > LANDMARK_SHARE):
-            box.dropped = True
-    scope.measure()
-    for box in scope.kept()[1:]:
-        if box.part > Part.CONTENT and _is_boilerplate(box, scope):
-            box.dropped = True
-    scope.measure()
+def drop_boilerplate(scope: Box, is_thread: bool) -> None:
+    content = Part.CONTENT
+    named = [box for box in scope.kept()[1:] if box.part > content]
+    scope.drop([box for box in named if _is_frame(box, scope)])
+    scope.drop([box for box in named if _is_boilerplate(box, scope)])
+    if not is_thread:
+        _drop_comments(scope, [b for b in named if b.part == Part.COMMENTS and not b.is_landmark])
 
 
-def drop_comments(scope: Box) -> None:
-    comments = [b for b in scope.kept()[1:] if b.part == Part.COMMENTS and not b.is_landmark]
+def _drop_comments(scope: Box, comments: list[Box]) -> None:
     if not comments:
         return
     with_comments = scope.prose
@@ -43,6 +40,10 @@ def drop_comments(scope: Box) -> None:
         scope.measure()
         if scope.prose >= min(THREAD_SHARE * with_comments, THREAD_PROSE):
             return
+
+
+def _is_frame(box: Box, scope: Box) -> bool:
+    return box.part == Part.FRAME and not (box.is_landmark and _share(box, scope) > LANDMARK_SHARE)
 
 
 def _is_boilerplate(box: Box, scope: Box) -> bool:

@@ -6,7 +6,7 @@ The sizes and shares here and in the modules that it uses were tuned with benchm
 from selectolax.lexbor import LexborNode
 
 from crawlfleet.web.content.asides import drop_asides
-from crawlfleet.web.content.boilerplate import drop_boilerplate, drop_comments
+from crawlfleet.web.content.boilerplate import drop_boilerplate
 from crawlfleet.web.content.listings import listed_cards
 from crawlfleet.web.content.names import Part
 from crawlfleet.web.content.outline import Box, outline
@@ -34,13 +34,13 @@ def find_main_content(body: LexborNode, html: bytes) -> list[LexborNode]:
     """The elements that hold it, with all else removed from them."""
     place_streamed_parts(body, html)
     roots = choose(outline(body), is_thread(html))
-    if not any(root.size for root in roots):
+    kept = [box for root in roots for box in root.kept()]
+    if not any(box.own for box in kept):
         return [body]
-    for root in roots:
-        for box in root.kept():
-            for child in box.children:
-                if child.dropped:
-                    child.node.decompose(recursive=False)
+    for box in kept:
+        for child in box.children:
+            if child.dropped:
+                child.node.decompose(recursive=False)
     return [root.node for root in roots]
 
 
@@ -50,9 +50,7 @@ def is_thread(html: bytes) -> bool:
 
 def choose(page: Box, is_thread: bool) -> list[Box]:
     scope = _main_element(page)
-    drop_boilerplate(scope)
-    if not is_thread:
-        drop_comments(scope)
+    drop_boilerplate(scope, is_thread)
     drop_asides(scope)
     cards = listed_cards(scope)
     for card in cards:
@@ -67,7 +65,7 @@ def choose(page: Box, is_thread: bool) -> list[Box]:
 
 
 def _main_element(page: Box) -> Box:
-    mains = [box for box in page.kept() if box.is_main]
+    mains = [box for box in page.landmarks() if box.is_main]
     if not mains or sum(box.size for box in mains[1:]) > mains[0].size:
         return page
     share = MAIN_SHARE if _has_title(mains[0]) else UNTITLED_MAIN_SHARE
@@ -111,7 +109,7 @@ def _is_named_content(box: Box) -> bool:
 
 
 def _has_title(box: Box) -> bool:
-    return any(inner.tag == "h1" for inner in box.kept())
+    return any(inner.tag == "h1" for inner in box.landmarks())
 
 
 def _title_before(root: Box, scope: Box) -> list[Box]:

@@ -17,7 +17,7 @@ _BLOCK_START = re.compile(r"#{1,6}(?= |$)|>|[-+](?= |$)|[-=|: ]+$|\d{1,9}(?=[.)]
 _WRITTEN_START = re.compile(r"(?:#+ |- |\d+\. )*")
 _BACKTICKS = re.compile("`+")
 _EMPHASIS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
-_IN_TARGET = str.maketrans({c: f"%{ord(c):02X}" for c in " ()<>\\|`"})
+_BREAKS_TARGET = re.compile(r"[ ()<>\\|`]")
 
 
 def escape(text: str) -> str:
@@ -124,7 +124,7 @@ class MarkdownWriter(TextWriter):
 
     def _target(self, href: str | None) -> str | None:
         url = None if href is None else self._absolute(href)
-        return url and url.translate(_IN_TARGET)
+        return url and _BREAKS_TARGET.sub(lambda found: f"%{ord(found[0]):02X}", url)
 
 
 def _with_link(blocks: list[str], after: str) -> list[str]:

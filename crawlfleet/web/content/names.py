@@ -40,6 +40,8 @@ DOUBTFUL_WORDS = _words(
     print contact controls actions rating sort overlay aside popular trending latest recent"""
 )
 COMMENT_WORDS = _words("comments comment commentlist disqus respond reviews")
+_ALL_WORDS = FRAME_WORDS | BOILERPLATE_WORDS | DOUBTFUL_WORDS | COMMENT_WORDS
+_OF_CONTENT = re.compile("content|body|text|prose")
 _CONTENT = re.compile(
     r"(?:entry|post|article|story|blog|main|page|markdown)[-_ ]*(?:content|body|text)\b|\bprose\b"
 )
@@ -66,23 +68,24 @@ _BY_ROLE = {
     **dict.fromkeys(("main", "article"), Part.CONTENT),
 }
 _TEXT_TAGS = HEADINGS | {"table", "thead", "tbody", "tr", "th", "td", "dl", "dt", "dd", "pre"}
-_NOT_DISPLAYED = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
+# Every element needs this, and an enum is slow to give its members.
+_UNKNOWN = Part.UNKNOWN
+_NOT_SHOWN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
 
 
 def part_of(tag: str, attributes: dict[str, str | None]) -> Part:
-    part = _BY_TAG.get(tag, Part.UNKNOWN)
-    for name, value in attributes.items():
-        if name == "class" or (name == "id" and not _id_is_title(tag, attributes)):
-            found = _part_by_names(value) if value else Part.UNKNOWN
-        elif name == "role":
-            found = _BY_ROLE.get(value or "", Part.UNKNOWN)
-        elif name == "hidden" or (name == "style" and _NOT_DISPLAYED.search(value or "")):
-            found = Part.HIDDEN
-        else:
-            continue
-        if found > part:
-            part = found
-    return Part.UNKNOWN if part == Part.DOUBTFUL and tag in _TEXT_TAGS else part
+    part = _BY_TAG.get(tag, _UNKNOWN)
+    if not attributes and not part:
+        return part
+    if (classes := attributes.get("class")) and (found := _part_by_names(classes)) > part:
+        part = found
+    if (name := attributes.get("id")) and not _id_is_title(tag, attributes):
+        part = max(part, _part_by_names(name))
+    if role := attributes.get("role"):
+        part = max(part, _BY_ROLE.get(role, _UNKNOWN))
+    if "hidden" in attributes or ((style := attributes.get("style")) and _NOT_SHOWN.search(style)):
+        part = max(part, Part.HIDDEN)
+    return _UNKNOWN if part and tag in _TEXT_TAGS and part == Part.DOUBTFUL else part
 
 
 def _id_is_title(tag: str, attributes: dict[str, str | None]) -> bool:
@@ -95,16 +98,18 @@ def _id_is_title(tag: str, attributes: dict[str, str | None]) -> bool:
 
 @lru_cache(maxsize=20_000)
 def _part_by_names(names: str) -> Part:
-    return max(map(_part_by_name, names[:500].split()), default=Part.UNKNOWN)
+    return max(map(_part_by_name, names[:500].split()), default=_UNKNOWN)
 
 
 @lru_cache(maxsize=20_000)
 def _part_by_name(name: str) -> Part:
     if name in _UNSEEN_CLASSES:
         return Part.FRAME
-    if _STATE.search(name):
-        return Part.UNKNOWN
-    words = [word.lower() for word in _WORD.findall(_GENERATED.sub("", name))]
+    # Most names tell nothing, which this finds more quickly than the rules below would.
+    is_telling = _OF_CONTENT.search(name.lower()) or not _ALL_WORDS.isdisjoint(_words_in(name))
+    if not is_telling or _STATE.search(name):
+        return _UNKNOWN
+    words = _words_in(_GENERATED.sub("", name))
     if not FRAME_WORDS.isdisjoint(words):
         return Part.FRAME
     if not BOILERPLATE_WORDS.isdisjoint(words):
@@ -114,3 +119,8 @@ def _part_by_name(name: str) -> Part:
     if not DOUBTFUL_WORDS.isdisjoint(words):
         return Part.DOUBTFUL
     return Part.CONTENT if _CONTENT.search(" ".join(words)) else Part.UNKNOWN
+
+
+def _words_in(name: str) -> list[str]:
+    words = _WORD.findall(name)
+    return words if name.islower() else [word.lower() for word in words]

@@ -11,6 +11,8 @@ SHORT_TEXT, LONG_TEXT = 30, 100
 SMALL_BOILERPLATE = 1000
 _LANDMARKS = "h1, main, [role=main]"
 _CODE = ("pre", "code", "math")
+# Every element needs these, and an enum is slow to give its members.
+_CONTENT, _BOILERPLATE = Part.CONTENT, Part.BOILERPLATE
 
 
 class Box:
@@ -57,6 +59,18 @@ class Box:
                 tables += child.tables
         self.size, self.links, self.prose = size, links, prose
         self.code, self.tables = code, tables
+
+    def drop(self, boxes: list["Box"]) -> None:
+        """Drop these boxes, which lie within this one, and bring the sizes up to date."""
+        for box in boxes:
+            box.dropped = True
+        if boxes:
+            self.measure()
+
+    def landmarks(self) -> list["Box"]:
+        """Those of `kept()` that are landmarks."""
+        inner = (box for box in self.children if box.is_landmark and not box.dropped)
+        return [self, *(landmark for box in inner for landmark in box.landmarks())]
 
     def kept(self) -> list["Box"]:
         """This box and those within it that are not dropped, in the order of the document."""
@@ -113,7 +127,7 @@ class _Reader:
                 is_link = in_link or (tag == "a" and "href" in attributes)
                 if tag in _CODE and tag != "pre":
                     _add_text(box, node.text(), is_link)
-                elif tag in INLINE and part <= Part.CONTENT:
+                elif tag in INLINE and part <= _CONTENT:
                     self._read(node, box, is_link, depth + 1)
                 else:
                     child = Box(node, tag, part, attributes.get("class"))
@@ -124,7 +138,7 @@ class _Reader:
                     if tag == "pre":
                         _add_text(child, node.text(), False)
                         child.own_prose = child.own
-                    elif part >= Part.BOILERPLATE and self._is_plainly_boilerplate(child):
+                    elif part >= _BOILERPLATE and self._is_plainly_boilerplate(child):
                         child.dropped = True
                     else:
                         self.fill(child, is_link, depth + 1)

@@ -24,7 +24,6 @@ def trim(root: Box, cards: set[Box], is_thread: bool) -> None:
             box.dropped = True
     if not cards and not root.code:
         _drop_repeats(root)
-    root.measure()
 
 
 def _is_quoted_post(box: Box) -> bool:
