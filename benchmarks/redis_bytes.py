@@ -8,14 +8,17 @@ import asyncio
 import random
 import tempfile
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.verdicts import Verdicts
 from crawlfleet.frontier.admission import AdmissionOptions
+from crawlfleet.frontier.originals import find_original
 from crawlfleet.frontier.requests import Kind, QueuedRequest
 from crawlfleet.frontier.robots import pack_robots
 from crawlfleet.frontier.too_deep import note_too_deep
 from crawlfleet.local.redis_server import RedisServer
+from crawlfleet.web.content.similarity import SIGNATURE_VALUES
 from tests.support.hand_crawler import NO_ROBOTS, HandCrawler
 from tests.support.loop_cluster import LoopCluster
 
@@ -77,6 +80,13 @@ async def robots_files(cluster: LoopCluster, hand: HandCrawler) -> None:
         await hand.settle(lease, again=0, answered=True, robots=robots)
 
 
+async def originals(cluster: LoopCluster, hand: HandCrawler, *, near: bool) -> None:
+    run, choose = await first_run(cluster, hand), random.Random(1)
+    for url in long_urls(0, QUEUED, 80):
+        signature = choose.randbytes(SIGNATURE_VALUES).hex() if near else None
+        await find_original(cluster.store, run, url, url, signature)
+
+
 Fill = Callable[[LoopCluster, HandCrawler], Awaitable[None]]
 CASES: dict[str, Fill] = {
     "10,000 links of 80 bytes": short_links,
@@ -86,6 +96,8 @@ CASES: dict[str, Fill] = {
     "10,000 seeds with 8 KB of attrs": seed_attrs,
     "2,000 requests with 40 KB of attrs": request_attrs,
     "200 robots.txt files of 500 KB": robots_files,
+    "10,000 originals, dedupe exact": partial(originals, near=False),
+    "10,000 originals, dedupe near": partial(originals, near=True),
 }
 
 
