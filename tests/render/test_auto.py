@@ -16,6 +16,7 @@ from tests.support.fleet import command
 from tests.support.replies import links
 from tests.support.scripted import by_path, hits, shell, shown, warnings_of
 from tests.support.sites import prose
+from tests.support.web_server import Response
 
 SCRIPT = "<script src=/app.js></script>"
 
@@ -112,6 +113,18 @@ async def test_what_scripts_add_to_every_page_does_not_keep_a_site_rendered(make
     await cluster.crawl(site.url("/0"), render="auto", maxdepth=11, obey_robots=False)
     rendered = [page["rendered"] for page in cluster.pages]
     assert rendered[:3] == [True] * 3 and sum(rendered) <= 5 and len(rendered) == 12
+
+
+@pytest.mark.parametrize(("status", "all_rendered"), [(404, False), (403, True)])
+async def test_a_script_that_is_gone_does_not_keep_a_site_rendered(
+    make_renderer, site, status, all_rendered
+):
+    site.routes["/app.js"] = Response(status=status)
+    site.handler = lambda r: article(r.path, SCRIPT + links(f"/{int(r.path[1:]) + 1}"))
+    cluster = await make_renderer()
+    await cluster.crawl(site.url("/0"), render="auto", maxdepth=4, obey_robots=False)
+    assert f"status {status}" in by_path(cluster)["/0"]["render_warnings"][0]
+    assert all(page["rendered"] for page in cluster.pages) is all_rendered
 
 
 async def test_work_waits_for_a_renderer_and_holds_up_no_plain_crawl(cluster, site):

@@ -90,7 +90,8 @@ class Rendering:
         added = await asyncio.to_thread(added_texts, page.document, built.document)
         added += {link.url for link in built.links} - {link.url for link in page.links}
         added += filter(None, [result.leads_to])
-        needed = bool(page.is_shell and added) or bool(result.problems)
+        in_doubt = any(page.is_shell or not problem.is_sites_own for problem in result.problems)
+        needed = bool(page.is_shell and added) or in_doubt
         after = await self._verdicts.record(crawl, group, added[:100], needed=needed)
         if after.adds and added and not before.adds and _is_settled(page, before):
             message = "rendering has added to it, though pages like it were delivered unrendered"

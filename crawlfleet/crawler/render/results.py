@@ -9,6 +9,8 @@ class Problem(NamedTuple):
 
     note: str
     message: str
+    is_sites_own: bool = False
+    """Every visitor's browser meets it too, so the page is built as they see it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -64,6 +64,8 @@ class Traffic:
         """What the page has asked of its own site in vain, with the reason."""
         self.lost_elsewhere: list[str] = []
         """The same for other sites, and for what many pages do well without."""
+        self.missing_scripts: set[str] = set()
+        """Those losses that are scripts which the site says it does not have."""
         self._runtime = runtime
         self._job = job
         self._cache = cache
@@ -92,6 +94,8 @@ class Traffic:
             # Pages probe for what may not exist, and ask who the visitor is.
             usual = reply.status < 500 and reply.status != 429 and request.kind != "Script"
             self._note_loss(request, url, f"status {reply.status}", harmless=is_poll or usual)
+            if request.kind == "Script" and reply.status in (404, 410):
+                self.missing_scripts.add(_loss(url, f"status {reply.status}"))
         return reply
 
     async def open_socket(self, url: str, transport: Transport) -> bool:
@@ -109,7 +113,7 @@ class Traffic:
 
     def _is_wanted(self, request: BrowserRequest, url: str) -> bool:
         if request.kind == "EventSource":
-            self.lost_elsewhere.append(f"{without_login(url)[:200]}: event streams are not read")
+            self.lost_elsewhere.append(_loss(url, "event streams are not read"))
         if request.kind == "Document" and self._job.is_unsafe(url):
             return False
         if self._job.options.screenshot:
@@ -218,4 +222,8 @@ class Traffic:
         if request.kind in ("Script", *_DATA):
             matters = self._is_own(url) and not harmless and request.kind != "Document"
             losses = self.lost if matters else self.lost_elsewhere
-            losses.append(f"{without_login(url)[:200]}: {cause}")
+            losses.append(_loss(url, cause))
+
+
+def _loss(url: str, cause: str) -> str:
+    return f"{without_login(url)[:200]}: {cause}"

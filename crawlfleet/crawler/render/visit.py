@@ -112,8 +112,10 @@ class Visit:
         body = page["html"].encode()
         # What other sites did not give is mostly advertising, unless the page is empty without it.
         lost = self.traffic.lost + self.traffic.lost_elsewhere * page["blank"]
-        for loss in list(dict.fromkeys(lost))[:LISTED_LOSSES]:
-            self._problems.append(Problem("render_incomplete", f"it did not get {loss}"))
+        missing = self.traffic.missing_scripts
+        for loss in sorted(dict.fromkeys(lost), key=missing.__contains__)[:LISTED_LOSSES]:
+            message = f"it did not get {loss}"
+            self._problems.append(Problem("render_incomplete", message, loss in missing))
         return Built(
             body[:most],
             truncated=len(body) > most,
