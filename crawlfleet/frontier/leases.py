@@ -19,6 +19,9 @@ from crawlfleet.frontier.store import Store
 from crawlfleet.utils import jsonio
 from crawlfleet.utils.settings import Settings
 
+# The domains that became due last get this many leases for each that the longest due get. In a long
+# list of hosts a page so follows its robots.txt while the connection is still open.
+NEWEST_TO_OLDEST = 2
 EGRESS_LAPSE_SECONDS = 600
 
 
@@ -120,7 +123,8 @@ class LeaseClient:
         self._lease_ms = int(self._seconds * 1000)
         self._owner = secrets.token_urlsafe(6)
         self._calls = itertools.count()
-        self._newest_first = [False for _ in store.partitions]
+        # In each partition, how many leases are owed to the domains that became due last.
+        self._owed_to_newest = [0 for _ in store.partitions]
         self.spider = escape(spiderid) + RENDER_QUEUE * renders
         self.egress_label = escape(settings.egress_label) or None
         self.policy = default_policy(settings, spiderid)
@@ -136,7 +140,7 @@ class LeaseClient:
     ) -> Exchanged:
         """Lease up to `want` requests. A permit that was lost gets a deadline in the past."""
         deadline = time.monotonic() + self._seconds
-        self._newest_first[partition] ^= want > 0
+        newest_first = self._owed_to_newest[partition] > 0
         reply = await calls.exchange(
             self._store,
             partition,
@@ -146,12 +150,15 @@ class LeaseClient:
             want=want,
             suspect=suspect,
             slots=slots,
-            newest_first=self._newest_first[partition],
+            newest_first=newest_first,
             egress_label=self.egress_label,
             spider=self.spider,
             policy=self.policy,
             lease_ms=self._lease_ms,
         )
+        # A call that got nothing counts too, so that the next looks at the other end.
+        spent = max(len(reply["leases"]), want > 0)
+        self._owed_to_newest[partition] += -spent if newest_first else NEWEST_TO_OLDEST * spent
         lost = set(reply["lost"])
         for permit in renew:
             permit.deadline = 0 if permit.id in lost else deadline

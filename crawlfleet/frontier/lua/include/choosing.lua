@@ -29,7 +29,7 @@ local function lease_due(round, want, newest_first)
   local room = round.room
   round.has_deferred = (first_score(round.due) or 0) < 0
   serve_deferred(round, now - NEVER, math.min(room.slow, room.new))
-  -- Calls alternate between the domains that have been due longest, so that none starves, and
+  -- Some calls take the domains that have been due longest, so that none starves, and the others
   -- those that became due last, whose connections and DNS answers can still be reused.
   local domains = newest_first
     and call('ZREVRANGEBYSCORE', round.due, now, 0, 'LIMIT', 0, want + 8)
