@@ -19,6 +19,18 @@ async def test_higher_priorities_go_first_and_ties_in_the_order_fed(idle, hand):
     assert urls_of(await hand.lease()) == expected
 
 
+@pytest.mark.parametrize("wants", [(1, 9), (9, 1), (5, 5)])
+async def test_the_domains_due_last_get_two_thirds_whatever_the_sizes_of_the_calls(
+    idle, hand, wants
+):
+    for age in ("old", "new"):
+        await idle.feed([f"http://{age}{n}.test/" for n in range(1500)], **NO_ROBOTS)
+
+    urls = [url for want in wants * 20 for url in urls_of(await hand.lease(want))]
+    assert len(urls) == 200
+    assert 0.6 <= sum("//new" in url for url in urls) / 200 <= 0.73
+
+
 async def test_a_reclaimed_request_keeps_its_place_and_its_id(idle, hand):
     await idle.feed(["http://a.test/1", "http://a.test/2"], **NO_ROBOTS)
     [lost] = await hand.lease(1)
