@@ -12,6 +12,7 @@ import psutil
 import pytest
 import redis
 
+from tests.support.browser import find_chromium
 from tests.support.processes import running, wait_for
 from tests.support.rest import Rest
 from tests.support.servers import CHECKOUT, free_port
@@ -95,6 +96,19 @@ def test_the_printed_commands_work_the_dead_are_restarted_and_the_data_is_kept()
         family = psutil.Process(process.pid).children(recursive=True)
         process.kill()
         wait_for(lambda: not running(family))
+
+
+def test_with_render_the_printed_commands_give_a_page_that_a_script_built():
+    settings = {"ALLOW_NETWORKS": "127.0.0.1/32", "BROWSER": find_chromium(headless_shell=True)}
+    ports = free_port(), free_port()
+    with WebServer() as site, up(*ports, "--render", **settings) as (_, commands):
+        site.routes["/"] = "<body><script>document.body.append(6 * 7)</script>"
+        *exports, feed, dump = commands
+        address = site.url(host="127.0.0.1")
+        feed = feed.replace('https://example.com/"', f'{address}", "render": "always"')
+        assert address in feed
+        page = paste([*exports, feed, f"{dump} --max 2"])[-2]
+        assert page["rendered"] and "</script>42" in page["body"]
 
 
 def test_a_busy_port_is_reported_and_nothing_is_left_running():
